@@ -114,6 +114,16 @@ def insert_before(expr: Expr, *lines: str) -> Change:
     return Change(source, start, start, "".join(line + separator for line in lines))
 
 
+def insert_magic(cell: Source, line: int, *lines: str) -> Change:
+    """New lines before the top-level statement on a line of a cell. A magic needs a line of its own."""
+    for statement in reversed(cell.tree.body):
+        first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+        if first <= line <= (statement.end_lineno or 0):
+            line = first
+    start = cell.offset(line)
+    return Change(cell, start, start, "".join(" " * cell.margin + text + newline_of(cell) for text in lines))
+
+
 def insert_after(expr: Expr, *lines: str) -> Change:
     """New statements after the one that holds `expr`, and after its comment."""
     statement, source = expr.statement, expr.source

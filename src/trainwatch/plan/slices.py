@@ -11,7 +11,7 @@ from functools import cached_property
 
 from trainwatch.notebook import syntax
 from trainwatch.notebook.history import Run, Trace
-from trainwatch.plan.dataflow.effects import EDIT, FILES, GRADIENTS, Context, Effects, Kind, Part, Var, overlap
+from trainwatch.plan.dataflow.effects import EDIT, FILES, FOLDER, GRADIENTS, Context, Effects, Kind, Part, Var, overlap
 from trainwatch.plan.dataflow.holders import Holders, has_graph
 from trainwatch.values import is_iterator
 
@@ -142,7 +142,7 @@ class Slice:
                 self.wake_at_the_failure = wake.copy()
             is_remade = entry in self._asked and not isinstance(entry.node, _DEFINITIONS)
             is_outdated = entry.is_edited or is_remade or wake.spoils(entry.did.keeps)
-            is_outdated |= wake.spoils([part for part in entry.did.reads if part.var == FILES])
+            is_outdated |= wake.spoils([part for part in entry.did.reads if part.var in (FILES, FOLDER.var)])
             is_due = (is_outdated and bool(entry.did.writes or EDIT in entry.did.keeps)) or self._is_undone(entry, wake)
             if is_due and entry.new:
                 self.chosen.add(entry)

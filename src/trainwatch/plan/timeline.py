@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from trainwatch.notebook import syntax
+from trainwatch.notebook.folder_change import folder_of
 from trainwatch.notebook.history import Run, Trace, read_user_file
 from trainwatch.notebook.source import Source
-from trainwatch.plan.dataflow.effects import Context, Effects, Kind, Var
+from trainwatch.plan.dataflow.effects import FOLDER, Context, Effects, Kind, Var
 from trainwatch.plan.dataflow.flow import Flow
 from trainwatch.plan.fits import feeds_of
 from trainwatch.plan.halt import Halt, read_halt
@@ -95,6 +96,8 @@ class Timeline:
             if new
             else Effects()
         )
+        if new and not old and folder_of(revision.new.span(new.lineno).source):
+            will = Effects(changes={(FOLDER, Kind.SET)})
         keys = _changed_keys(old, new) if is_edited else None
         feeds = feeds_of(self._flow, self._halt, pair, context, self._skipped)
         return Entry(context, old, new, did, will, is_edited, keys, feeds)

@@ -17,6 +17,7 @@ from trainwatch.capture.crash import Crash
 from trainwatch.capture.workers.shortcut import failing_batch_first
 from trainwatch.libraries.passes import Pass
 from trainwatch.libraries.trainers.protocol import PausedFit
+from trainwatch.notebook.folder_change import folder_of
 from trainwatch.notebook.history import Notebook
 from trainwatch.notebook.source import INSTRUMENTED, Source
 from trainwatch.plan.dataflow.holders import has_graph
@@ -29,6 +30,7 @@ from trainwatch.sandbox.guard import sheltered
 from trainwatch.sandbox.scripts import run_script, script_of
 from trainwatch.sandbox.tripwires import replaced
 from trainwatch.sandbox.twins import Twins
+from trainwatch.sandbox.working_folder import work_in
 from trainwatch.values import ARRAY, Role, base_property, is_a, is_iterator
 
 _DISPLAY_MAGICS = ("%matplotlib", "%config", "%load_ext", "%autoreload")
@@ -130,6 +132,10 @@ def rehearse(
                 with execution.ready_for(step):
                     if script := script_of(line):
                         run_script(box, script, version_of)
+                    elif folder := folder_of(line):
+                        work_in(box, folder)
+                        if loops.witness:
+                            loops.witness.note(step.source, step.statement, None)
                     else:
                         exec(box.compile(step.source, step.statement), step.namespace)
             rehearsal.done += 1

@@ -9,7 +9,7 @@ from dataclasses import replace
 from trainwatch.libraries.others import OPEN
 from trainwatch.libraries.static import class_module, mro
 from trainwatch.plan.dataflow.calls import GENERATORS, TRAINERS, Call
-from trainwatch.plan.dataflow.effects import EDIT, FILES, GRADIENTS, Kind, Part
+from trainwatch.plan.dataflow.effects import EDIT, FILES, FOLDER, GRADIENTS, Kind, Part
 from trainwatch.plan.dataflow.holders import is_model, is_users_class
 from trainwatch.plan.dataflow.invoking import Invoker, may_be_a_layer
 from trainwatch.plan.dataflow.refs import Ref, Scope, all_sources, either, sources_of
@@ -110,6 +110,8 @@ class Caller(Invoker):
         effects.is_noisy |= call.module.startswith("torch.nn.modules") and not call.is_method
         effects.prints |= call.prints
         effects.draws |= call.draws
+        if call.searches_files:
+            effects.reads.add(FOLDER)
         handles = [ref for ref in (*given, *filter(None, [receiver])) if ref.file_mode]
         for handle in handles if call.name not in ("writer", "DictWriter", "flush") else ():
             self.change(handle, Kind.ADD, sources_of(given))

@@ -40,6 +40,7 @@ WRITING = {
     *(f"to_{kind}" for kind in ("csv", "excel", "feather", "hdf", "json", "parquet", "pickle", "stata")),
 }
 _READING = re.compile(r"load(?!s$|_state_dict).*|read_.*|imread|genfromtxt|fromfile|from_pretrained")
+_SEARCHING = re.compile(r"[ir]?glob|(list|scan|iter)dir|walk|exists|is_?(file|dir)|(get)?cwd|(abs|real)path|resolve")
 _RANDOM = re.compile(r"rand.*|.*shuffle|sample|permutation|choices?|normal|uniform|multinomial|bernoulli|.*_split")
 _UNSEEDED = {"default_rng", "RandomState", "Random", "SystemRandom", "seed", "urandom"}
 _CHANGING_FIRST_ARGUMENT = {"shuffle", "next", "heappush", "heappop", "insort", "fill_diagonal", "copyto", "put"}
@@ -98,6 +99,10 @@ class Call:
     @property
     def reads_file(self) -> bool:
         return bool(_READING.fullmatch(self.name))
+
+    @property
+    def searches_files(self) -> bool:
+        return bool(_SEARCHING.fullmatch(self.name))
 
     @property
     def varies(self) -> bool:

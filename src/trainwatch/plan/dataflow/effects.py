@@ -30,6 +30,7 @@ class Part(NamedTuple):
 
 FILES = Var(0, "files")  # its keys are paths
 GRADIENTS = Part(Var(0, "gradients"))  # what `backward` leaves for a step
+FOLDER = Part(Var(0, "folder"))  # the working one, on which a search for files depends
 EDIT = Part(Var(0, "edit"))  # stands among the sources of a value for the lines that a patch changes
 
 
