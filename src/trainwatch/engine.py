@@ -65,7 +65,7 @@ def diagnose(
         yield gate.shareable(replace(card, patches=checking, advice=""))
         with watchdog():
             card = _completed(card, crash, found)
-    card = gate.shareable(card)
+    card = gate.shareable(offering.with_native_call(card, crash))
     yield replace(card, advice="") if card.patches else card
 
 

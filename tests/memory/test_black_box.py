@@ -7,7 +7,7 @@ import pytest
 from kernels import start_kernel
 
 from trainwatch.memory.black_box import BlackBox
-from trainwatch.memory.box_folder import cache_folder
+from trainwatch.memory.box_folder import box_folder
 from trainwatch.notebook.history import Notebook
 
 TRAIN = "import time\ndef train():\n    data = b'x' * 2**27\n    time.sleep(60)\n\ntrain()"
@@ -64,7 +64,7 @@ def test_a_cell_that_ends_leaves_nothing_and_nor_does_a_restart(kernel, tmp_path
 @pytest.fixture
 def box(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    cache_folder().mkdir(parents=True)
+    box_folder().mkdir(parents=True)
     return BlackBox(Notebook({}))
 
 
@@ -85,6 +85,6 @@ def test_a_damaged_record_is_dropped_in_silence(box, text):
 
 def test_the_folder_is_bounded(box):
     for index in range(50):
-        (cache_folder() / f"other-{index}.json").write_text("{}")
+        (box_folder() / f"other-{index}.json").write_text("{}")
     box.recover()
-    assert len(list(cache_folder().iterdir())) == 20
+    assert len(list(box_folder().iterdir())) == 20

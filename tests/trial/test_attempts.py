@@ -58,4 +58,4 @@ def test_a_verdict_tells_whether_only_size_stands_in_the_way(wiped):
     wiped.run("import os, numpy as np\nnp.ones(3).maen()")
     wiped.check(PLANS)
     assert wiped.evaluate("verdict('3).maen', '10**8).mean')") == ("TooLarge", "unverified")
-    assert wiped.evaluate("verdict('3).maen', 'os.getpid()).mean')") == ("Verdict", "unverified")
+    assert wiped.evaluate("verdict('3).maen', 'os.dup(1)).mean')") == ("Verdict", "unverified")

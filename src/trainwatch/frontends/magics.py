@@ -10,6 +10,7 @@ from typing import Any
 from IPython.core.error import UsageError
 
 from trainwatch.faults import contained
+from trainwatch.kernel.allowing import Allowing
 from trainwatch.kernel.cards import Card, Cards
 from trainwatch.kernel.hook import is_refusal
 from trainwatch.kernel.repairs import AlreadyDone, CellFailed, Repairs
@@ -29,14 +30,18 @@ def click_code(op: str, card: Card, index: int, awaits: bool) -> str:
 
 
 class Magics:
-    def __init__(self, shell: Any, notebook: Notebook, cards: Cards, repairs: Repairs, rescue: Rescue) -> None:
+    def __init__(
+        self, shell: Any, notebook: Notebook, cards: Cards, repairs: Repairs, rescue: Rescue, allowing: Allowing
+    ) -> None:
         self.shell, self.notebook, self.cards = shell, notebook, cards
-        self.repairs, self.rescue = repairs, rescue
+        self.repairs, self.rescue, self.allowing = repairs, rescue, allowing
         # Each gets the words after its name. It raises `Refused` to fail with a message and no traceback.
         self._commands: dict[str, Callable[[list[str]], None]] = {
             "apply": self._apply,
             "undo": self._undo,
             "rescue": self._rescue,
+            "allow": self._allow,
+            "disallow": self._disallow,
             "report": self._report,
         }
         self._crash: dict[str, Any] | None = None
@@ -58,6 +63,8 @@ class Magics:
         %trainwatch apply [N]  applies the card's fix, or its choice N, and goes on from where the cell stopped
         %trainwatch undo       takes the latest fix back
         %trainwatch rescue [F] names the trained models that only the last error holds, and saves them in file F
+        %trainwatch allow [C]  lets trials in this folder make the native call that the card names, or call C
+        %trainwatch disallow   takes all of those back
         %trainwatch report     shows the last card as a redacted bug report in Markdown
         """
         name, *words = line.partition("#")[0].split() or [""]
@@ -140,6 +147,14 @@ class Magics:
 
     def _rescue(self, words: list[str]) -> None:
         self.rescue.rescue(" ".join(words).strip("\"'") or None)
+
+    def _allow(self, words: list[str]) -> None:
+        self.allowing.allow(" ".join(words).strip("`\"'") or None)
+
+    def _disallow(self, words: list[str]) -> None:
+        if words:
+            raise Refused("`%trainwatch disallow` takes no argument. It takes back every call of this folder.")
+        self.allowing.disallow()
 
     def _last_card(self) -> Card:
         if self.cards.last is None:

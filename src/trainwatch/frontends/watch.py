@@ -16,6 +16,7 @@ from trainwatch.frontends.gpumem import MemoryMagics
 from trainwatch.frontends.link import Link
 from trainwatch.frontends.magics import Magics
 from trainwatch.frontends.settings import ByteSize
+from trainwatch.kernel.allowing import Allowing
 from trainwatch.kernel.cards import Card, Cards
 from trainwatch.kernel.commands import Commands
 from trainwatch.kernel.doctor import ClashNotices
@@ -63,7 +64,11 @@ class Trainwatch(Configurable):
         self.recorder = recorder = Recorder(shell, notebook)
         rescue, scans = Rescue(notebook), Scans(shell, notebook, settings)
         report = functools.partial(report_button, shell, notebook)
-        self.cards = cards = Cards(shell, notebook, [scans.buttons, rescue.buttons, report], self._widget_bar)
+        allowing = Allowing(notebook, lambda run, error: hook.explain(run, error))
+        self.cards = cards = Cards(
+            shell, notebook, [allowing.buttons, scans.buttons, rescue.buttons, report], self._widget_bar
+        )
+        hook = Hook(recorder, cards, rescue, lambda error: self.diagnose(error))  # looked up late: tests replace it
         self.repairs = repairs = Repairs(shell, notebook, recorder, cards, settings)
         self.link = Link(shell, notebook, recorder, cards, repairs)
         threads = Threads(notebook, recorder, cards)
@@ -72,13 +77,13 @@ class Trainwatch(Configurable):
             recorder,
             repairs,
             self.link,
-            Magics(shell, notebook, cards, repairs, rescue),
+            Magics(shell, notebook, cards, repairs, rescue, allowing),
             Wrappers(threads.lost_worker),
             threads,
             memory,  # before the hook, so that the guard never interrupts a diagnosis
             MemoryMagics(shell, notebook, memory),
             Commands(shell, notebook, recorder, cards),  # before the hook, as a command fails before its cell does
-            Hook(recorder, cards, rescue, lambda error: self.diagnose(error)),  # looked up late: tests replace it
+            hook,
             ClashNotices(shell, recorder),  # after the hook, so as not to repeat a card
             WarmUp(shell, recorder, self._load_widgets),
         ]

@@ -31,12 +31,12 @@ class Hook:
         self.recorder, self.cards, self.rescue, self.diagnose = recorder, cards, rescue, diagnose
 
     def start(self) -> None:
-        self.recorder.on_end.append(self._explain)
+        self.recorder.on_end.append(self.explain)
 
     def stop(self) -> None:
-        self.recorder.on_end.remove(self._explain)
+        self.recorder.on_end.remove(self.explain)
 
-    def _explain(self, run: Run, error: BaseException | None) -> None:
+    def explain(self, run: Run, error: BaseException | None) -> None:
         if error is not None and not isinstance(error, _STOPPED_BY_THE_USER) and not is_refusal(error):
             import trainwatch.engine  # noqa: F401 (first, as for a thread's card: the two then take turns)
             from trainwatch.sandbox import interrupts

@@ -11,7 +11,7 @@ from trainwatch.libraries.static import UNKNOWN, attributes, class_dict, fields,
 
 # Classes, for `is_a`.
 FILE = "_io._IOBase"  # `io.IOBase` is only a virtual base of the real files
-IMMUTABLES = ("dataclasses._DataclassParams", "typing._Final", "collections._tuplegetter")
+IMMUTABLES = ("dataclasses._DataclassParams", "typing._Final", "collections._tuplegetter", "_struct.Struct")
 ARRAY_FUNCTION = "numpy._core._multiarray_umath._ArrayFunctionDispatcher"
 VECTORIZER = "sklearn.feature_extraction.text._VectorizerMixin"
 SEARCH = "sklearn.model_selection._search.BaseSearchCV"
@@ -33,7 +33,11 @@ OPEN_FIGURES = "matplotlib._pylab_helpers.Gcf.figs"
 OPEN = ("io.open", "_io.open")
 CAPTURED_OPEN = ("bz2._builtin_open", "tarfile.bltn_open")  # bound at import, so past any later wrapper
 PICKLE_DUMP = "_pickle.dump"
+PICKLE_DUMPS = "_pickle.dumps"
 UNPICKLERS = ("_pickle.load", "_pickle.loads")
+THREAD_LOCAL = "_thread._local"
+MAKE_LOCK = "_thread.allocate_lock"
+CONNECT_TO_SQLITE = "_sqlite3.connect"
 PANDAS_OPTIONS = "pandas._config"
 ABC_REGISTRY = "_abc_impl"
 

@@ -18,7 +18,7 @@ import psutil
 
 from trainwatch.libraries import ipython
 from trainwatch.memory import curve
-from trainwatch.memory.box_folder import cache_folder
+from trainwatch.memory.box_folder import box_folder
 from trainwatch.memory.units import MIB
 from trainwatch.memory.watcher import Sample, Watched, user_spans
 from trainwatch.model.diagnosis import Diagnosis, Fact, Span
@@ -37,7 +37,7 @@ class BlackBox:
         self._notebook = notebook
         self._key = hashlib.sha256(_subject(notebook.namespace).encode(errors="replace")).hexdigest()[:16]
         self._owner = {"host": platform.node(), "pid": os.getpid(), "started": psutil.Process().create_time()}
-        self._folder = cache_folder()
+        self._folder = box_folder()
         self._path = self._folder / f"{self._key}-{os.getpid()}-{os.urandom(4).hex()}.json"
         self._lock = threading.Lock()
         self._written: Sample | None = None

@@ -140,6 +140,7 @@ class Diagnosis:
     thumbnail: str | None = None  # a PNG of the user's data, which no output may hold
     follows: int | None = None  # the cell whose failure led to this one
     stated_versions: str = ""  # those that a pasted text names
+    native_call: str | None = None  # it has ended the trial, and the user may allow it
 
     @property
     def offers(self) -> tuple[Patch, ...]:
@@ -149,7 +150,7 @@ class Diagnosis:
     def to_dict(self) -> dict[str, Any]:
         """The JSON form that `docs/formats.md` describes."""
         data = json.loads(json.dumps(asdict(self)))
-        del data["thumbnail"], data["follows"], data["stated_versions"]
+        del data["thumbnail"], data["follows"], data["stated_versions"], data["native_call"]
         # A program that reads only the title and the explanation still learns what to do.
         data["explanation"] = " ".join(filter(None, (self.explanation, self.advice)))
         for entry, offer in zip((*data["patches"], *data["choices"]), self.offers):

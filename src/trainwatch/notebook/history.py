@@ -14,6 +14,7 @@ import sysconfig
 import tokenize
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import CodeType
 from typing import TYPE_CHECKING, Any
@@ -28,10 +29,8 @@ if TYPE_CHECKING:
     from trainwatch.model.diagnosis import Diagnosis
 
 _INSTALLED = re.compile(r"[\\/](site|dist)-packages[\\/]")
-_NOT_THE_USERS = (
-    os.path.join(sysconfig.get_path("stdlib"), ""),
-    os.path.join(os.path.dirname(os.path.dirname(__file__)), ""),
-)
+_STANDARD = os.path.join(sysconfig.get_path("stdlib"), "")
+_NOT_THE_USERS = (_STANDARD, os.path.join(os.path.dirname(os.path.dirname(__file__)), ""))
 _FAILURES_KEPT = 20  # of those whose cell has run again since
 
 moment = itertools.count().__next__  # a number that is larger with each call
@@ -194,6 +193,13 @@ def _installed_in(folder: str) -> frozenset[str]:
 def is_users_module(name: str) -> bool:
     file = fields(sys.modules.get(name)).get("__file__")
     return name == "__main__" or (type(file) is str and is_user_file(file))
+
+
+def is_standard_module(package: str) -> bool:
+    if sys.version_info >= (3, 10):
+        return package in sys.stdlib_module_names
+    folders = [_STANDARD, *(os.path.join(_STANDARD, native) for native in ("lib-dynload", "../DLLs"))]
+    return package in sys.builtin_module_names or PathFinder.find_spec(package, folders) is not None
 
 
 def read_user_file(path: str) -> Source | None:

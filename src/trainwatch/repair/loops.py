@@ -10,6 +10,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from types import FrameType
 from typing import Any
 
 from trainwatch.capture.crash import Crash
@@ -18,6 +19,7 @@ from trainwatch.notebook.source import Source
 from trainwatch.origin.expr import Expr
 from trainwatch.plan.plan import Plan
 from trainwatch.repair.checks import Witness
+from trainwatch.repair.held import Held, item_of
 from trainwatch.sandbox import Observer
 from trainwatch.sandbox.twins import Twins
 from trainwatch.values import LOADER, UNKNOWN, describe, is_a, numbers_of
@@ -26,7 +28,6 @@ LoopKey = tuple[str, str]
 
 _FEWEST_TURNS = 2  # some faults, such as a graph kept from the last step, need a second turn
 _LIBRARY = "library"  # stands in a key for the source of a trainer's own loop
-_MOVES = {"to", "cuda", "cpu"}
 
 
 class Loops(Observer):
@@ -47,11 +48,12 @@ class Loops(Observer):
         self.copy: Callable[[Any], Any] = lambda value: value
         self.twins: Twins | None = None
         self.witness: Witness | None = None  # of the patched run
+        self.held: Held = Held(crash, unpatched.held if unpatched else None)
         self._unpatched = unpatched
         self._flow = plan.flow
         going_on = {level.owner for level in plan.levels}
         begun_again = (loop for loop in _loops_around(crash) if loop.node not in going_on)
-        self._failing = {_key(loop.source, loop.node): _item(loop) for loop in begun_again}
+        self._failing = {_key(loop.source, loop.node): item_of(loop) for loop in begun_again}
         self._began, self._patience = time.monotonic(), patience
         self._turns: Counter[LoopKey] = Counter()
         self._library_turns: Counter[LoopKey] = Counter()  # since each was last cut
@@ -68,11 +70,20 @@ class Loops(Observer):
     def passed(self) -> None:
         self.passes += 1
 
-    def loop(self, source: Source, node: ast.For, items: Iterable[Any]) -> Iterable[Any]:
+    def loop(self, source: Source, node: ast.For, items: Iterable[Any], frame: FrameType) -> Iterable[Any]:
         key = _key(source, node)
         if self.jumps and key in self._failing:
-            return self._jump(key, items)
-        return self._shorten(key, items) if is_a(items, LOADER) or self._trains(source, node) else items
+            items = self._jump(key, items)
+        elif is_a(items, LOADER) or self._trains(source, node):
+            items = self._shorten(key, items)
+        item = self._failing.get(key, UNKNOWN)
+        return items if item is UNKNOWN else self.held.with_last_turn(source, node, items, frame, item)
+
+    def has_substitute(self, source: Source, node: ast.Assign) -> bool:
+        return self.held.value_of(source, node) is not UNKNOWN
+
+    def substitute(self, source: Source, node: ast.Assign, frame: FrameType) -> Any:
+        return self.held.instead_of(source, node.value, frame, self.held.value_of(source, node))
 
     def takes_turn(self, loop: str, may_differ: bool = True) -> bool:
         key = _LIBRARY, loop
@@ -142,25 +153,6 @@ def _loops_around(crash: Crash) -> Iterator[Expr]:
                 break
             if isinstance(outer, ast.For) and not syntax.contains(outer.iter, site.node):
                 yield site.at(outer)
-
-
-def _item(loop: Expr) -> Any:
-    """What the loop's variables were given in the failing turn, unless its body has overwritten them."""
-    targets = {node.id for node in ast.walk(loop.node.target) if isinstance(node, ast.Name)}
-    for statement in (node for node in ast.walk(loop.node) if isinstance(node, (ast.Assign, ast.AugAssign))):
-        rebinds = targets & syntax.bindings(ast.Module([statement], [])).keys()
-        only_moves = all(syntax.called_name(v) in _MOVES for v in getattr(statement.value, "elts", [statement.value]))
-        if rebinds and not only_moves and statement.lineno < (loop.scope.line or 0):
-            return UNKNOWN
-    variables = loop.scope.locals or loop.scope.globals
-
-    def value_of(target: ast.AST) -> Any:
-        if isinstance(target, ast.Name):
-            return variables.get(target.id, UNKNOWN)
-        parts = [value_of(element) for element in getattr(target, "elts", [None])] if target else [UNKNOWN]
-        return UNKNOWN if any(part is UNKNOWN for part in parts) else tuple(parts)
-
-    return value_of(loop.node.target)
 
 
 def _summary(item: Any) -> str:

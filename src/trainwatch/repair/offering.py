@@ -66,6 +66,15 @@ def with_refusal(card: Diagnosis, fixes: list[Fix], objections: list[str]) -> Di
     return card
 
 
+def with_native_call(card: Diagnosis, crash: Crash) -> Diagnosis:
+    """Names the call that has kept the trial from a verdict, if the user can allow it."""
+    refused = crash.allowance.permits.refused
+    if not refused or any(offer.status == "verified" for offer in card.offers):
+        return card
+    words = f"`{refused[0]}` was not run. If it only reads, `%trainwatch allow` tries again with it."
+    return replace(card, native_call=refused[0], evidence=(*card.evidence, Fact("native code", words)))
+
+
 def _explored(crash: Crash, variations: Callable[[], list[Variation]]) -> Explored | None:
     return isolated(lambda _: explore(crash, variations()), crash, share=1)
 

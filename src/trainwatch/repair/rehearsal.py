@@ -27,6 +27,7 @@ from trainwatch.repair.loops import Loops
 from trainwatch.sandbox import Budget, Outcome, Sandbox
 from trainwatch.sandbox.arrays import MANY_ROWS, ArrayCopier
 from trainwatch.sandbox.guard import sheltered
+from trainwatch.sandbox.natives import library_at_work, package_of
 from trainwatch.sandbox.scripts import run_script, script_of
 from trainwatch.sandbox.tripwires import replaced
 from trainwatch.sandbox.twins import Twins
@@ -91,7 +92,7 @@ class Rehearsal:
     def __exit__(self, *error: object) -> None:
         """The copies go now, as the next attempt shares their budget. The error's frames hold them in a cycle."""
         self.box.__exit__()
-        self.loops.twins = None
+        self.loops.twins = self.loops.held.box = None
         self.outcome = replace(self.outcome, error=None)
         if self.loops.witness:
             self.loops.witness.forget()
@@ -111,7 +112,7 @@ def rehearse(
     box = Sandbox(notebook, budget, loops, lambda guard: ArrayCopier(guard, shortened, twins, most_rows))
     is_patched = notebook is not crash.notebook
     rehearsal, loops.copy, loops.twins = Rehearsal(box, loops), box.copy, twins
-    loops.is_quick = is_quick
+    loops.is_quick, loops.held.box = is_quick, box
 
     def backward(real: Any, *args: Any, **kwargs: Any) -> None:
         real(*args, **kwargs)
@@ -123,6 +124,7 @@ def rehearse(
         return plan.flow.revision_of(source).new if is_patched else source
 
     def run() -> None:
+        box.import_files_as(version_of)
         execution = Execution(plan, Copies(box), is_patched)
         box.undo.callback(execution.close)
         rehearsal.steps = [*execution.recomputing, *execution.resuming]
@@ -145,8 +147,19 @@ def rehearse(
     reading = replaced(box.guard, "pandas.read_csv", box.arrays.read_table) if is_quick else contextlib.nullcontext()
     with sheltered(), replaced(box.guard, "torch.autograd.backward", backward), shortcut, reading:
         rehearsal.outcome = box.run(run)
+    if package := _doubtful_library(crash, rehearsal.outcome.error):
+        reason = f"the code fails inside `{package}`, which may not work on copies"
+        rehearsal.outcome = Outcome(stopped=reason, warnings=rehearsal.outcome.warnings)
     rehearsal.twin_bytes = twins.spared_bytes if twins else 0
     return rehearsal
+
+
+def _doubtful_library(crash: Crash, error: BaseException | None) -> str | None:
+    """An unknown library that has raised the error, and that the crash did not go through."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)] if error else []
+    packages = [package_of(frame) for frame in library_at_work(reversed(frames))]
+    met = {frame.module.partition(".")[0] for frame in crash.frames}
+    return next((package for package in packages[-1:] if package not in met), None)
 
 
 def _is_called_by_the_user() -> bool:

@@ -34,6 +34,7 @@ from trainwatch.values.privacy import Privacy
 
 # These say nothing about the patch: the unpatched code failed before it could meet them.
 _UNRELATED_WARNINGS = re.compile("Deprecation|Future|Convergence|Resource|Import|UndefinedMetric|Pandas")
+_UNRELATED_ADVICE = re.compile("deprecated|was removed|DataLoader will create|pin_memory")
 _BROADCAST_WARNING = "Using a target size"
 
 
@@ -186,6 +187,7 @@ class Trial:
             for warning in outcome.warnings
             if str(warning.message) not in before.warned and not _UNRELATED_WARNINGS.search(warning.category.__name__)
         ]
+        new_warnings = [message for message in new_warnings if not _UNRELATED_ADVICE.search(message)]
         if any(_BROADCAST_WARNING in message for message in new_warnings):
             return Verdict("objected", "the loss would compare tensors of different shapes")
         if outcome.stopped and not self._got_through(replay, plan, before):
@@ -217,7 +219,9 @@ class Trial:
         has_passed = replay.loops.passes > before.passes or replay.has_resumed
         rest = [(step.stands_for, plan.flow.top_level(step.source)) for step in replay.steps[replay.done :]]
         awaits_backward = any(node and plan.flow.effects([node], context).has_backward for node, context in rest)
-        has_run_backward = replay.passes_at_backward >= before.passes + ("backward" not in self.crash.site.text)
+        failing = self.crash.site.statement
+        ends_with_it = "backward" in (self.crash.site if hasattr(failing.node, "body") else failing).text
+        has_run_backward = replay.passes_at_backward >= before.passes + (not ends_with_it)
         is_after_training = bool(plan.slices[1:]) and plan.slices[0].entries[-1].did.has_backward
         return has_passed and (has_run_backward or not awaits_backward or is_after_training)
 

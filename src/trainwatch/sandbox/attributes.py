@@ -10,7 +10,7 @@ from typing import Any
 
 from trainwatch.libraries.static import attributes, class_dict, class_member, class_module, mro
 from trainwatch.notebook.history import is_users_module
-from trainwatch.sandbox import policy, writers
+from trainwatch.sandbox import locks, policy, writers
 from trainwatch.sandbox.copying import Copying
 from trainwatch.sandbox.instrument import HOOKS
 from trainwatch.values import UNKNOWN, fields, is_a
@@ -27,6 +27,9 @@ def get_attribute(copier: Copying, owner: Any, name: str, *default: Any) -> Any:
 
 def owner_for(copier: Copying, owner: Any, name: str) -> Any:
     """The object to read `name` from. That is `owner` itself for most, so that an error arises in the user's frame."""
+    if name == "__dict__" and is_a(owner, types.ModuleType):  # a shadow holds only what has been read so far
+        for member in dir(owner):
+            getattr(owner, member)
     found = _shared_member(copier, owner, name)
     if found is UNKNOWN and (name in _CHECKED or name in copier.conducts.method_names):
         found = _checked_method(copier, owner, name)
@@ -71,7 +74,7 @@ def _is_real(copier: Copying, value: Any) -> bool:
 
 
 def _checked_method(copier: Copying, owner: Any, name: str) -> Any:
-    if is_a(owner, types.ModuleType):
+    if is_a(owner, types.ModuleType, locks.Lock, *locks.SHARED):
         return UNKNOWN
     is_overridden = copier.hooks.is_instrumented(class_member(type(owner), name))
     if not is_overridden and (conducted := copier.conducts.method(owner, name)) is not None:

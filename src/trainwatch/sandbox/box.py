@@ -11,16 +11,18 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any, TypeVar
 
-from trainwatch.notebook.history import Notebook
+from trainwatch.notebook.history import Notebook, is_user_file
 from trainwatch.notebook.source import Source
 from trainwatch.sandbox import interrupts
 from trainwatch.sandbox.arrays import ArrayCopier
 from trainwatch.sandbox.budget import Budget
 from trainwatch.sandbox.copier import Copier
 from trainwatch.sandbox.guard import Guard, Stop, sheltered
-from trainwatch.sandbox.instrument import Hooks, Observer
+from trainwatch.sandbox.hooks import Hooks
+from trainwatch.sandbox.imports import lent
 from trainwatch.sandbox.isolation import isolate
 from trainwatch.sandbox.monkeypatches import call_copies_of_patches
+from trainwatch.sandbox.observer import Observer
 from trainwatch.sandbox.shadows import fill_namespace, visible_names
 from trainwatch.sandbox.tripwires import set_tripwires
 from trainwatch.values import UNKNOWN
@@ -78,6 +80,7 @@ class Sandbox:
             warnings.simplefilter("always")
             call_copies_of_patches(stack, self._copier)
             isolate(stack, self.guard, self.namespace)
+            stack.enter_context(lent({}))
             set_tripwires(stack, self.guard, stack.enter_context(self._copier.scratch))
             if self.arrays.twins is not None:
                 self.arrays.twins.take_over(stack, self.guard)
@@ -111,6 +114,10 @@ class Sandbox:
         """From now on this is the copy of that object."""
         return self._copier.remember(real, substitute)
 
+    def import_files_as(self, version_of: Callable[[Source], Source]) -> None:
+        """A file that the kernel has not imported is then read as a patch would leave it."""
+        self._copier.imports.version_of = version_of
+
     def compile(self, source: Source, statement: ast.stmt) -> CodeType:
         return self._hooks.compile(source, statement)
 
@@ -129,7 +136,8 @@ class Sandbox:
 
     def names(self) -> dict[str, Any]:
         """The globals that the run has read or bound, in the notebook and in the user's modules."""
-        return {name: value for names in self._copier.namespaces[::-1] for name, value in names.items()}
+        users = (names for names in self._copier.namespaces[::-1] if not _is_a_librarys(names))
+        return {name: value for names in users for name, value in names.items()}
 
     def as_notebook(self) -> Notebook:
         """The notebook as this sandbox has left it, to diagnose an error that was raised in here."""
@@ -138,3 +146,7 @@ class Sandbox:
         notebook = copier.notebook.with_sources([], variables)
         notebook.compiled.update(self._hooks.sources)
         return notebook
+
+
+def _is_a_librarys(names: dict[str, Any]) -> bool:
+    return names.get("__name__", "__main__") != "__main__" and not is_user_file(str(names.get("__file__")))

@@ -1,4 +1,4 @@
-"""How much time and memory a run may take, and a whole diagnosis."""
+"""How much time and memory a run may take, and a whole diagnosis, and which native calls they may make."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from trainwatch.machine import ram
+from trainwatch.sandbox.permits import Permits
 
 _SECONDS_TO_READ = 2.0  # for the rules, beside the time in which the user's code runs
 LEAST_MEMORY = 32 << 20  # even a kernel at its limit gets a card
@@ -22,6 +23,7 @@ class Budget:
     memory: int = 2 << 30
     ceiling: float = math.inf  # for the whole process
     started: float = field(default_factory=time.monotonic)
+    permits: Permits = field(default_factory=Permits.of_the_project)
 
     @property
     def left(self) -> float:
@@ -42,6 +44,7 @@ class Allowance:
         if ram_limit:
             room = min(room, max(ram_limit - resident - ram.workers()[1], LEAST_MEMORY))
         self._whole = Budget(seconds + _SECONDS_TO_READ, room, resident + room)
+        self.permits = self._whole.permits
 
     def for_code(self, share: float) -> Budget:
         """A share of the trial's time, as far as that is left."""
@@ -58,4 +61,4 @@ class Allowance:
             self._whole.started += part.started - started
 
     def _part(self, seconds: float) -> Budget:
-        return Budget(max(seconds, 0), self._whole.memory, self._whole.ceiling)
+        return Budget(max(seconds, 0), self._whole.memory, self._whole.ceiling, permits=self.permits)

@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TypeVar
 from trainwatch.libraries.conducts import conducts_in_use
 from trainwatch.sandbox import policy
 from trainwatch.sandbox.guard import Guard
-from trainwatch.sandbox.instrument import Observer
+from trainwatch.sandbox.observer import Observer
 from trainwatch.sandbox.scratch import Scratch
 from trainwatch.sandbox.tripwires import replaced
 from trainwatch.values import is_a

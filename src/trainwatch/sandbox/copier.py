@@ -16,14 +16,16 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from trainwatch.libraries import others
-from trainwatch.libraries.static import slots
+from trainwatch.libraries.static import class_module, class_name, slots
 from trainwatch.notebook.history import Notebook
 from trainwatch.notebook.source import Source
-from trainwatch.sandbox import attributes, compiled, contents, policy, pools, shadows, standins
+from trainwatch.sandbox import attributes, compiled, contents, following, locks, policy, pools, shadows, standins
 from trainwatch.sandbox.arrays import ArrayCopier
 from trainwatch.sandbox.conducting import Conducting
+from trainwatch.sandbox.databases import Databases
 from trainwatch.sandbox.guard import Barrier, Guard
-from trainwatch.sandbox.instrument import Hooks
+from trainwatch.sandbox.hooks import Hooks
+from trainwatch.sandbox.imports import Imports
 from trainwatch.sandbox.scratch import Scratch
 from trainwatch.values import (
     ARRAY,
@@ -54,6 +56,7 @@ _ROUTINES = {
     *("builtin_function_or_method", "ufunc", others.ARRAY_FUNCTION_NAME, "cython_function_or_method"),
     *("fused_cython_function", "method_descriptor", "wrapper_descriptor", "method-wrapper", "builtin_method"),
 }
+_OPENCV = ("cv2", "cv2.dnn", "cv2.ximgproc", "cv2.fisheye", "cv2.aruco")
 _DATA = (TENSOR, ARRAY, FRAME, SERIES, INDEX, "PIL.Image.Image")
 _UNCOPYABLE = (others.FILE, "matplotlib.artist.Artist", "types.GeneratorType", "types.FrameType")
 # The run shares these with the kernel, and `isolation` puts their state back.
@@ -68,7 +71,7 @@ class Copier:
         self._copies: dict[int, tuple[Any, Any]] = {}  # the original stays alive, so that its id is not reused
         self._strategies: dict[int, Callable[[Any], Any]] = {}  # by the id of a class, whose hash may be user code
         self.class_members: dict[tuple[int, str], tuple[type, Any]] = {}  # for `attributes`
-        self.scratch = Scratch(guard)
+        self.scratch, self.databases, self.imports = Scratch(guard), Databases(guard), Imports(self)
         self.conducts = Conducting(guard, self.scratch, hooks.observer, self.copy, self._instance, self.remember)
         for generator in map(resolve, _GLOBAL_GENERATORS):
             self.remember(generator, generator)
@@ -103,6 +106,13 @@ class Copier:
                 shadows.fill_namespace(self, self.remember(real, {}), shadows.visible_names(real))
         return self.copy(real)
 
+    def adopt(self, names: dict[str, Any]) -> None:
+        """Makes these the globals of a module that only this sandbox has."""
+        shadows.fill_namespace(self, self.remember(names, names), {})
+
+    def is_followed(self, dotted: str) -> bool:
+        return policy.follows(dotted) and not self._is_opened(dotted) and not following.is_bridge(dotted)
+
     def barrier(self, reason: str) -> Any:
         return Barrier(self.guard, reason)
 
@@ -110,6 +120,8 @@ class Copier:
         """Breaks the cycles, so that the copies go now and not at some later garbage collection."""
         for namespace in self.namespaces:
             namespace.clear()
+        self.databases.close()
+        self.imports.made.clear()
         self._copies.clear()
         self._strategies.clear()
         self.class_members.clear()
@@ -122,7 +134,7 @@ class Copier:
             (value is UNKNOWN, lambda _: self.barrier("the code uses a value that stayed in another process")),
             (any(type(value) is kind for kind in (dict, collections.OrderedDict, set)), self._often_empty),
             (is_a(value, "numpy.void"), lambda record: contents.copy_record(record, self.copy)),
-            (is_a(value, *_IMMUTABLE) and not shadows.is_users_class(type(value)), self._constant),
+            (is_a(value, *_IMMUTABLE) and not self._is_rebuilt(type(value)), self._constant),
             (type(value) is slice, lambda part: slice(*map(self.copy, (part.start, part.stop, part.step)))),
             (type(value) is dataclasses.Field, self._field),
             (is_a(value, types.ModuleType), self._module),
@@ -133,6 +145,8 @@ class Copier:
             (type_name(value) == others.CACHED_FUNCTION, self._cached_function),
             (type(value) is staticmethod or type(value) is classmethod, lambda m: type(m)(self.copy(m.__func__))),
             (type(value) is types.CellType, self._cell),
+            (type(value) is types.MappingProxyType, lambda proxy: types.MappingProxyType(self.copy(dict(proxy)))),
+            (is_a(value, *locks.SHARED), lambda shared: locks.copy_of(shared, self.guard, self.copy)),
             (type(value) is property, lambda p: property(*map(self.copy, (p.fget, p.fset, p.fdel)))),
             (type(value) is weakref.ref, lambda ref: ref if ref() is None else weakref.ref(self.copy(ref()))),
             (is_a(value, *_DATA), lambda data: self.arrays.copy(data, self.copy)),
@@ -147,7 +161,16 @@ class Copier:
         ]
         return next((strategy for applies, strategy in table if applies), self._instance)
 
+    def _is_opened(self, dotted: str) -> bool:
+        return dotted.partition(".")[0] in self.hooks.gate.opened
+
+    def _is_rebuilt(self, cls: type) -> bool:
+        is_unknown = self.is_followed(f"{class_module(cls)}.{class_name(cls)}")
+        return shadows.is_users_class(cls) or (is_unknown and following.is_python_class(cls))
+
     def _refused(self, value: Any) -> Any:
+        if self.hooks.gate.shares(value):
+            return value
         if value is sys.stdout or value is sys.stderr:
             return standins.Silent()
         return self.barrier(f"the code uses a `{type_name(value)}`, which cannot be copied")
@@ -204,8 +227,11 @@ class Copier:
         wraps_other_code = function.__closure__ and "<locals>" in getattr(code, "co_qualname", "<locals>")
         if home.startswith("namedtuple_") or home == "reprlib":
             return function
-        allowed = self._from_library(function, function.__module__ or home, function.__name__)
-        is_decorator = wraps_other_code and policy.allows(home) and not policy.allows(function.__module__ or home)
+        if self.hooks.is_instrumented(function):
+            return function
+        module = function.__module__ or home
+        is_decorator = wraps_other_code and (policy.allows(home) or self._is_opened(home)) and not policy.allows(module)
+        allowed = self._from_library(function, module, function.__name__)
         if is_decorator or (wraps_other_code and allowed is function):
             return shadows.shadow_function(self, function, None)
         return allowed
@@ -219,16 +245,29 @@ class Copier:
             if type(owner) is Barrier or hasattr(owner, name):
                 return owner if type(owner) is Barrier else attributes.get_attribute(self, owner, name)
         home = getattr(routine, "__module__", None) or getattr(routine, "__objclass__", type(routine)).__module__
-        return self._from_library(routine, "cv2" if resolve(f"cv2.{name}") is routine else home, name)
+        is_opencv = any(resolve(f"{module}.{name}") is routine for module in _OPENCV)  # its functions name no module
+        return self._from_library(routine, "cv2" if is_opencv else home, name)
 
     def _from_library(self, value: Any, module: str, name: str) -> Any:
         dotted = f"{module}.{name}"
         replacement = standins.stand_in(dotted, value, self)
         if replacement is not None:
             return replacement
+        if following.poses_as_builtin(value, module, name):
+            return self.hooks.gate.barrier(module, name)
         if policy.allows(dotted):
             return value
-        return self.barrier(f"the code uses `{name}`, which is not known to be harmless")
+        package = module.partition(".")[0]
+        is_function = is_a(value, types.FunctionType)
+        if is_function and self.is_followed(f"{value.__globals__.get('__name__')}.{name}"):
+            return shadows.followed_function(self, value)
+        if not policy.follows(dotted):
+            return self.barrier(f"the code uses `{name}`, which is not known to be harmless")
+        if self._is_opened(module):
+            return self.hooks.gate.admitted(value, package, name)
+        if is_a(value, type) and self._is_rebuilt(value):
+            return shadows.shadow_class(self, value)
+        return self.hooks.gate.barrier(package, name)
 
     def _often_empty(self, container: Any) -> Any:
         """Each layer of a model has a dozen empty ones."""
@@ -258,7 +297,8 @@ class Copier:
         if not is_a(cls, type) or hasattr(cls, "__del__"):
             return self._refused(value)
         try:
-            return self._rebuild(value, cls)
+            is_native = self._is_opened(class_module(cls))  # it knows best how to copy the parts that are in C
+            return self._reduce(value) if is_native else self._rebuild(value, cls)
         except TypeError:  # its state is in C
             if shadows.is_users_class(type(value)):
                 return self._refused(value)

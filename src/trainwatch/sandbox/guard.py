@@ -48,6 +48,14 @@ class Guard:
         self.reason = self.reason or reason
         raise Stop(self.reason)
 
+    def lift_stop(self) -> str | None:
+        """Lets the run go on after a stop at something that it may not do, and gives that reason."""
+        reason = self.reason
+        if isinstance(reason, Shortage) or self._is_over:
+            return None
+        self.reason = None
+        return reason
+
     def check(self) -> None:
         if self.reason:
             raise Stop(self.reason)
@@ -137,8 +145,9 @@ def is_importing(frame: FrameType | None) -> bool:
 class Barrier:
     """Stands for a value that a run must not use or cannot have. Any use of it stops the run."""
 
-    def __init__(self, guard: Guard, reason: str) -> None:
-        object.__setattr__(self, "stop", lambda: guard.stop(reason))
+    def __init__(self, guard: Guard, reason: str | Callable[[], str]) -> None:
+        """A function gives the reason at the time of the use."""
+        object.__setattr__(self, "stop", lambda: guard.stop(reason if isinstance(reason, str) else reason()))
 
     def _refuse(self, *args: Any, **kwargs: Any) -> Any:
         object.__getattribute__(self, "stop")()

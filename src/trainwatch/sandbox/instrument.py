@@ -1,20 +1,15 @@
-"""Recompiles the user's code with calls to the sandbox in it. Every node keeps its place in the text."""
+"""Rewrites code with calls to the sandbox in it. Every node keeps its place in the text."""
 
 from __future__ import annotations
-import __future__
 
 import ast
-from collections.abc import Iterable
-from types import CodeType
 from typing import Any
 
-from trainwatch.libraries.static import class_dict
-from trainwatch.notebook.source import INSTRUMENTED, Source, position
+from trainwatch.notebook.source import Source, position
 from trainwatch.notebook.syntax import called_name, names_in_text
 from trainwatch.notebook.trees import placed
 from trainwatch.sandbox import allocations
-from trainwatch.sandbox.guard import Guard
-from trainwatch.values import is_a
+from trainwatch.sandbox.observer import Observer
 
 HOOKS = "__trainwatch__"
 OWNER = "__trainwatch_owner__"  # `attributes.owner_for`
@@ -35,115 +30,38 @@ _LEFT_ALONE = {"annotation", "returns", "pattern"}
 _CHECKED_BODIES = (ast.For, ast.While, ast.ExceptHandler, ast.FunctionDef)
 
 
-class Observer:
-    """Watches a run. The default sees nothing and changes nothing."""
+class Rewriter:
+    """Without an observer, the code does not depend on the sandbox that runs it."""
 
-    watched: tuple[Source, ast.stmt] | None = None  # the statement that `passed` reports on
-    is_quick = False  # whether the run may spare what is large
-    was_cut = False
+    def __init__(self, observer: Observer | None, checks_calls: bool) -> None:
+        self.places: list[tuple[Source, Any]] = []  # the hooks get a number in it
+        self.observer, self._shortens_loops = observer or Observer(), observer is not None
+        self._checks_calls = checks_calls
 
-    def traces(self, source: Source, node: ast.expr | ast.stmt) -> bool:
-        """Whether `seen` is called for this node."""
-        return False
-
-    def seen(self, source: Source, node: Any, value: Any) -> None:
-        """An expression gave a value, or a simple statement has begun."""
-
-    def passed(self) -> None:
-        """The watched statement ran without an error."""
-
-    def loop(self, source: Source, node: ast.For, items: Iterable[Any]) -> Iterable[Any]:
-        """What a `for` loop iterates over in place of `items`."""
-        return items
-
-    def takes_turn(self, loop: str, may_differ: bool = True) -> bool:
-        """Whether a loop inside a library's trainer may take another step."""
-        return True
-
-
-class Hooks:
-    """Compiles instrumented code, and answers the calls in it."""
-
-    def __init__(self, guard: Guard, observer: Observer) -> None:
-        self.observer = observer
-        self.check = guard.check
-        self.sources: dict[str, Source] = {}  # by the file name of their instrumented code
-        self._guard = guard
-        self._mark = object()
-        self._places: list[tuple[Source, Any]] = []
-
-    def compile(self, source: Source, node: ast.stmt | ast.expr) -> CodeType:
-        filename = f"{INSTRUMENTED} {id(source):x}>"
-        self.sources[filename] = source
-        flags = __future__.annotations.compiler_flag
-        is_value = isinstance(node, ast.expr)
-        tree = (
-            ast.Expression(self._rewrite(source, node)) if is_value else ast.Module(self._rewrite(source, [node]), [])
-        )
-        try:
-            code: CodeType = compile(ast.fix_missing_locations(tree), filename, "eval" if is_value else "exec", flags)
-            return code
-        except SyntaxError:
-            self._guard.stop(f"line {node.lineno} of {source.label} cannot run outside its cell")
-
-    def seen(self, place: int, value: Any) -> Any:
-        self.observer.seen(*self._places[place], value)
-        return value
-
-    def passed(self, value: Any = None) -> Any:
-        self.observer.passed()
-        return value
-
-    def loop(self, place: int, items: Iterable[Any]) -> Iterable[Any]:
-        return self.observer.loop(*self._places[place], items)
-
-    def sized(self, maker: str, *arguments: Any) -> tuple[Any, ...]:
-        allocations.check_size(self._guard, maker, arguments)
-        return arguments
-
-    def target(self, owner: Any) -> Any:
-        """The classes, functions and constants of libraries are shared with the kernel, so they take no assignment."""
-        is_shared_class = is_a(owner, type) and HOOKS not in vars(owner)
-        is_constant = is_a(owner, "enum.Enum", "numpy.dtype") and HOOKS not in vars(type(owner))
-        if is_shared_class or is_constant or (is_a(owner, "types.FunctionType") and not self.is_instrumented(owner)):
-            self._guard.stop("the code changes a class, a function or a constant of a library")
-        return owner
-
-    def own(self, cls: type) -> type:
-        """Marks a class as the sandbox's own. Its `__del__` would run after the guards have gone."""
-        if "__del__" in vars(cls):
-            delattr(cls, "__del__")
-        type.__setattr__(cls, HOOKS, self._mark)
-        return cls
-
-    def owns(self, cls: type) -> bool:
-        """False for the class of an earlier sandbox."""
-        return class_dict(cls).get(HOOKS) is self._mark
-
-    def is_instrumented(self, function: Any) -> bool:
-        function = function.__func__ if is_a(function, "types.MethodType") else function
-        return is_a(function, "types.FunctionType") and function.__code__.co_filename in self.sources
-
-    def _rewrite(self, source: Source, node: Any) -> Any:
+    def rewrite(self, source: Source, node: Any) -> Any:
         """An instrumented copy of a node, or of a list of nodes."""
         if isinstance(node, list):
-            return [new for old in node for new in self._with_marks(source, old, self._rewrite(source, old))]
+            return [new for old in node for new in self._with_marks(source, old, self.rewrite(source, old))]
         if not isinstance(node, ast.AST) or not node._fields:
             return node
         parts = {
-            name: part if name in _LEFT_ALONE else self._rewrite(source, part) for name, part in ast.iter_fields(node)
+            name: part if name in _LEFT_ALONE else self.rewrite(source, part) for name, part in ast.iter_fields(node)
         }
         new: Any = ast.copy_location(type(node)(**parts), node)
         loads = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
         if isinstance(node, _CHECKED_BODIES):
             new.body.insert(0, _statement(_hook(node, "check")))
-        if isinstance(node, ast.For):
+        if isinstance(node, ast.For) and self._shortens_loops:
             new.iter = _hook(node.iter, "loop", self._place(source, node), new.iter)
         if (maker := called_name(node)) in allocations.MAKERS:
             _check_sizes(new, maker)
         if isinstance(node, ast.Call) and (names := names_in_text(node)):  # a library looks for them among the globals
             copying: Any = ast.parse(f"__builtins__.with_copies_of({names})").body[0]
             new.keywords.append(ast.keyword(None, placed(copying, node, is_forced=True).value))
+        if isinstance(node, ast.Call) and self._checks_calls:
+            new.func = _hook(node.func, "callee", new.func)
+        if isinstance(node, ast.Subscript) and not loads and self._checks_calls:
+            new.value = _hook(node.value, "container", new.value)
         if isinstance(node, ast.ClassDef):
             new.decorator_list.append(_hook(node, "own").func)
         if isinstance(node, ast.Attribute) and not loads:
@@ -161,6 +79,8 @@ class Hooks:
             note = ast.parse(f"__builtins__.deleted.update({[name.id for name in names]})").body[0]
             reads = (_statement(ast.copy_location(ast.Name(name.id, ast.Load()), name)) for name in names)
             return [*reads, new, placed(note, old, is_forced=True)]
+        if isinstance(old, ast.Assign) and self.observer.has_substitute(source, old):
+            new = self._with_substitute(source, old, new)
         begun = []
         if isinstance(old, _SIMPLE) and self.observer.traces(source, old):
             begun = [_statement(_hook(old, "seen", self._place(source, old), ast.Constant(None)))]
@@ -173,6 +93,11 @@ class Hooks:
             new.body.insert(0, _statement(_hook(old, "passed")))
         return [*begun, new, _statement(_hook(old, "passed"))]
 
+    def _with_substitute(self, source: Source, old: ast.Assign, new: ast.Assign) -> ast.Try:
+        instead = ast.Assign(new.targets, _hook(old, "substitute", self._place(source, old)))
+        handler = ast.ExceptHandler(_hook(old, "Stop").func, None, [ast.copy_location(instead, old)])
+        return ast.copy_location(ast.Try([new], [ast.copy_location(handler, old)], [], []), old)
+
     def _is_watched(self, source: Source, node: Any) -> bool:
         """By its place, as code that goes on after a failure is made of copies of the nodes."""
         if self.observer.watched is None or not isinstance(node, ast.stmt):
@@ -181,8 +106,8 @@ class Hooks:
         return (source.key, type(node), position(node)) == (home.key, type(watched), position(watched))
 
     def _place(self, source: Source, node: ast.AST) -> ast.expr:
-        self._places.append((source, node))
-        return ast.Constant(len(self._places) - 1)
+        self.places.append((source, node))
+        return ast.Constant(len(self.places) - 1)
 
 
 def _hook(at: ast.AST, name: str, *args: ast.expr) -> ast.Call:

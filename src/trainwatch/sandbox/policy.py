@@ -1,25 +1,42 @@
-"""What may run by itself: computation and reading, in the libraries that we know."""
+"""What runs as it is: computation and reading, in the libraries that we know. Other Python code is followed."""
 
 from __future__ import annotations
 
 import re
 
 from trainwatch.libraries.conducts import CONDUCTS
+from trainwatch.libraries.others import THREAD_LOCAL
 from trainwatch.libraries.pytorch import COMPILER
 
 _VOUCHED_FOR = {name for conduct in CONDUCTS for name in conduct.harmless}
+_LIBRARIES = {
+    *("torch", "numpy", "pandas", "sklearn", "scipy", "PIL", "cv2", "matplotlib", "mpl_toolkits", "einops"),
+    *("seaborn", "statsmodels", "patsy", "dateutil", "pytz"),
+}
+# Their parts work with each other's real classes, so none of them can run on copies of its own.
+_KNOWN = {*_LIBRARIES, *(name.partition(".")[0] for name in _VOUCHED_FOR)}
+_SYSTEM_READS = (
+    *("listdir", "scandir", "stat", "lstat", "fstat", "access", "readlink", "getcwd", "fspath", "DirEntry"),
+    *("cpu_count", "sched_getaffinity", "getpid", "getuid", "uname", "urandom", "strerror", "get_terminal_size"),
+    *("stat_result", "terminal_size", "uname_result"),
+)
+_INTERPRETER_READS = ("exit", "exc_info", "getsizeof", "intern", "getrecursionlimit", "getfilesystemencoding")
 # A name is allowed if it, or a package above it, is listed here and not in `_FORBIDDEN`.
 _ALLOWED = {
-    *("torch", "numpy", "pandas", "sklearn", "scipy", "PIL", "cv2", "matplotlib", "mpl_toolkits", "einops"),
-    *("seaborn", "statsmodels", "patsy"),
+    *_LIBRARIES,
     *_VOUCHED_FOR,
     *("abc", "argparse", "array", "base64", "bisect", "builtins", "cmath", "collections", "contextlib", "copy", "csv"),
     *("dataclasses", "datetime", "decimal", "enum", "fnmatch", "fractions", "functools", "glob", "hashlib", "heapq"),
     *("itertools", "json", "math", "numbers", "operator", "pathlib", "pprint", "random", "re", "statistics", "string"),
     *("struct", "textwrap", "time", "types", "typing", "unicodedata", "warnings", "xml.etree", "zlib", "__future__"),
-    *("genericpath", "ntpath", "posixpath", "io", "os.walk", "os.getenv", "os.PathLike", "sys.exit", "gettext"),
-    *(f"{system}.{name}" for system in ("posix", "nt") for name in ("listdir", "scandir", "stat", "getcwd", "fspath")),
-    *("os.cpu_count", "posix.cpu_count", "nt.cpu_count", "torch.cuda.is_available", "torch.cuda.amp"),
+    *("genericpath", "ntpath", "posixpath", "io", "os.walk", "os.getenv", "os.PathLike", "gettext"),
+    *("ast", "binascii", "codecs", "contextvars", "copyreg", "inspect", "pickletools", "stat", "weakref", "zoneinfo"),
+    *("blake2", "md5", "sha1", "sha2", "sha256", "sha512", "pyexpat", "sqlite3.Row", "typing_extensions"),
+    *(f"{kind}.{kind.upper()}{work}" for kind in ("bz2", "lzma") for work in ("Compressor", "Decompressor")),
+    *("thread.RLock", "thread.get_ident", THREAD_LOCAL.lstrip("_")),
+    *(f"{system}.{name}" for system in ("os", "posix", "nt") for name in _SYSTEM_READS),
+    *(f"sys.{name}" for name in (*_INTERPRETER_READS, "version_info", "float_info", "flags")),
+    *("torch.cuda.is_available", "torch.cuda.amp"),
     *("torch.cuda.device_count", "torch.cuda.current_device", "torch.cuda.is_bf16_supported"),
     *(f"torch.cuda.memory.{peak}memory_{kind}" for peak in ("", "max_") for kind in ("allocated", "reserved")),
     *("torch.backends.mps.is_available", "torch.backends.mps.is_built"),
@@ -39,6 +56,11 @@ _FORBIDDEN = {
     *("builtins.eval", "builtins.exec", "builtins.input", "builtins.breakpoint", "io.FileIO", "time.clock_settime"),
     *("csv.unregister_dialect", "gettext.install", "gettext.textdomain", "gettext.bindtextdomain", "time.tzset"),
     *("numpy.setbufsize", "torch.serialization.clear_safe_globals", "matplotlib.pyplot.install_repl_displayhook"),
+    *("weakref.finalize", "codecs.register", "codecs.unregister", "copyreg.pickle", "threading.Thread"),
+    # To follow these would only take time: they end in a process, a connection, or the kernel itself.
+    *("subprocess", "multiprocessing", "concurrent", "asyncio", "socket", "ssl", "http", "urllib.request", "importlib"),
+    *("webbrowser", "antigravity", "readline", "tkinter", "turtle", "pdb", "requests", "urllib3", "httpx"),
+    *("IPython", "ipykernel", "ipywidgets", "comm", "zmq", "tornado", "trainwatch"),
 }
 # These change only what `settings` puts back.
 _SETTERS = re.compile(
@@ -63,12 +85,24 @@ EFFECTFUL_METHODS = {
 
 def allows(dotted: str) -> bool:
     """Whether a library's function, class or module may be used. `_io.open` counts as `io.open`."""
-    parts = dotted.lstrip("_").split(".") if not dotted.startswith("__") else dotted.split(".")
+    parts = _parts(dotted)
     sounds_like_an_effect = len(parts) > 1 and _EFFECT.match(parts[-1])
     if sounds_like_an_effect and dotted not in _VOUCHED_FOR and not _SETTERS.fullmatch(dotted):
         return False
-    for size in range(len(parts), 0, -1):
-        prefix = ".".join(parts[:size])
-        if prefix in _ALLOWED or prefix in _FORBIDDEN:
-            return prefix in _ALLOWED
-    return False
+    return _entry(parts) in _ALLOWED
+
+
+def follows(dotted: str) -> bool:
+    """Whether it is judged by what it does: it runs on copies of its library's globals, as the user's code does."""
+    parts = _parts(dotted)
+    return parts[0] not in _KNOWN and _entry(parts) not in _FORBIDDEN and not allows(dotted)
+
+
+def _parts(dotted: str) -> list[str]:
+    return (dotted if dotted.startswith("__") else dotted.lstrip("_")).split(".")
+
+
+def _entry(parts: list[str]) -> str | None:
+    """The longest listed name that fits."""
+    prefixes = (".".join(parts[:size]) for size in range(len(parts), 0, -1))
+    return next((prefix for prefix in prefixes if prefix in _ALLOWED or prefix in _FORBIDDEN), None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
 import contextlib
 import dis
@@ -9,7 +10,7 @@ import enum
 import functools
 import sys
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from trainwatch.libraries.others import ABC_REGISTRY
@@ -17,7 +18,7 @@ from trainwatch.libraries.static import class_bases, class_dict, class_module, c
 from trainwatch.notebook.history import is_user_file
 from trainwatch.notebook.source import MAGIC, Source
 from trainwatch.plan.revision import nested_codes
-from trainwatch.sandbox import attributes, policy, standins
+from trainwatch.sandbox import attributes, following, policy
 from trainwatch.sandbox.copying import Copying
 from trainwatch.sandbox.instrument import HOOKS, OWNER
 from trainwatch.values import fields, is_a
@@ -36,6 +37,7 @@ class _FirstRead(dict[str, Any]):
         self.guarded = {
             OWNER: functools.partial(attributes.owner_for, copier),
             "getattr": functools.partial(attributes.get_attribute, copier),
+            "vars": functools.partial(_variables_of, copier),
             "setattr": lambda owner, name, value: setattr(hooks.target(owner), name, value),
             "delattr": lambda owner, name: delattr(hooks.target(owner), name),
             MAGIC: lambda: copier.guard.stop("the code uses a magic or a shell command"),
@@ -47,7 +49,7 @@ class _FirstRead(dict[str, Any]):
         # C code that imports for itself passes a list, and needs the real module.
         if len(rest) > 1 and type(rest[1]) is list:
             return builtins.__import__(name, scope, *rest)
-        return standins.import_statement(self.copier, name, scope, *rest, **options)
+        return self.copier.imports.statement(name, scope, *rest, **options)
 
     def with_copies_of(self, names: list[str]) -> dict[str, Any]:
         """Copies these globals now. It gives no keywords, so that it can stand in a call."""
@@ -62,6 +64,13 @@ class _FirstRead(dict[str, Any]):
             return self.shadow[name]
         self[name] = self.guarded.get(name) or self.copier.copy(vars(builtins)[name])
         return self[name]
+
+
+def _variables_of(copier: Copying, *owner: Any) -> Any:
+    """Stands in for `vars`."""
+    if not owner:
+        return sys._getframe(1).f_locals
+    return attributes.get_attribute(copier, owner[0], "__dict__") if is_a(owner[0], ShadowModule) else vars(*owner)
 
 
 def fill_namespace(copier: Copying, shadow: dict[str, Any], real: Mapping[str, Any]) -> dict[str, Any]:
@@ -85,11 +94,14 @@ class ShadowModule(types.ModuleType):
 
     def __getattr__(self, name: str) -> Any:
         copier, real = vars(self)[_REAL]
-        known = name in vars(real) or "__getattr__" not in vars(real) or policy.allows(real.__name__)
-        if not known:
-            copier.guard.stop(f"the code uses `{real.__name__}`, whose effects are not known")
+        is_computed = name not in vars(real) and "__getattr__" in vars(real)
+        if is_computed and not (policy.allows(real.__name__) or _package(real.__name__) in copier.hooks.gate.opened):
+            return copier.copy(vars(real)["__getattr__"])(name)
         value = vars(self)[name] = copier.copy(getattr(real, name))
         return value
+
+    def __dir__(self) -> list[str]:
+        return list({**vars(vars(self)[_REAL][1]), **vars(self)}.keys() - {_REAL, "__wrapped__"})
 
 
 ShadowModule.__name__ = "module"  # so that an error reads as it does with the real one
@@ -98,11 +110,18 @@ ShadowModule.__name__ = "module"  # so that an error reads as it does with the r
 def shadow_module(copier: Copying, real: Any) -> types.ModuleType:
     shadow = copier.remember(real, ShadowModule(fields(real).get("__name__", "")))
     vars(shadow).update({_REAL: (copier, real), "__wrapped__": real})
-    if not _is_users_module(real):
+    if "__file__" in fields(real):  # an ImportError names it
+        shadow.__file__ = real.__file__
+    name = str(fields(real).get("__name__"))
+    if not (_is_users_module(real) or copier.is_followed(name)):
         return shadow
     copier.remember(vars(real), vars(shadow))
     fill_namespace(copier, vars(shadow), vars(real))
     return shadow
+
+
+def _package(module: str) -> str:
+    return module.partition(".")[0]
 
 
 def _is_users_module(module: Any) -> bool:
@@ -119,7 +138,9 @@ def shadow_class(copier: Copying, real: type) -> Any:
     header: dict[str, Any] = {name: members.pop(name) for name in ("__module__", "__slots__") if name in members}
     bases = tuple(copier.copy(base) for base in class_bases(real))
     if unknown := next((old for old, new in zip(class_bases(real), bases) if not is_a(new, type)), None):
-        return copier.barrier(f"the code uses `{unknown.__module__.partition('.')[0]}`, whose effects are not known")
+        if copier.is_followed(class_module(real)) and copier.is_followed(class_module(unknown)):
+            return copier.hooks.gate.barrier(_package(class_module(real)), class_name(real))
+        return copier.copy(unknown)
     if "__orig_bases__" in members:
         header["__orig_bases__"] = members.pop("__orig_bases__")
     metaclass = copier.copy(type(real))
@@ -128,6 +149,7 @@ def shadow_class(copier: Copying, real: type) -> Any:
     if not is_a(metaclass, type):
         return metaclass
     shadow: Any = copier.remember(real, copier.hooks.own(_empty_class(metaclass, class_name(real), bases, header)))
+    copier.imports.rebuilt.add(class_module(real))
     type.__setattr__(shadow, "__qualname__", class_qualname(real))
     # Methods come first, as an instance among the members may be hashed when it is copied.
     for name, member in sorted(members.items(), key=lambda pair: not is_a(pair[1], types.FunctionType)):
@@ -162,11 +184,23 @@ def _without_subclass_hooks(bases: tuple[type, ...]) -> Iterator[None]:
 
 def shadow_function(copier: Copying, real: types.FunctionType, source: Source | None, is_users: bool = False) -> Any:
     """The user's function recompiled, or a library's wrapper around copies of what it wraps."""
-    code = _instrumented(copier, real.__code__, source) if source else real.__code__
+    code = _instrumented(real.__code__, source, copier.compiled) if source else real.__code__
+    is_users = is_users or source is not None or real.__globals__ is copier.notebook.namespace
+    return _rebuilt(copier, real, code, has_own_globals=is_users)
+
+
+def followed_function(copier: Copying, real: types.FunctionType) -> Any:
+    """That of an unknown library, recompiled where its text can be had."""
+    source = following.source_of(real)
+    compiled = functools.partial(following.compiled, checks_calls=bool(copier.hooks.gate.opened))
+    code = _instrumented(real.__code__, source, compiled) if source else real.__code__
+    return _rebuilt(copier, real, code, has_own_globals=True)
+
+
+def _rebuilt(copier: Copying, real: types.FunctionType, code: types.CodeType | None, has_own_globals: bool) -> Any:
     if code is None:
         return copier.barrier(f"the source of `{real.__name__}` has changed since it ran")
-    is_users = is_users or source is not None or real.__globals__ is copier.notebook.namespace
-    scope = copier.namespace(real.__globals__) if is_users else real.__globals__
+    scope = copier.namespace(real.__globals__) if has_own_globals else real.__globals__
     if copier.has_copied(real):
         return copier.copy(real)
     cells = dict(zip(real.__code__.co_freevars, real.__closure__ or ()))
@@ -178,19 +212,22 @@ def shadow_function(copier: Copying, real: types.FunctionType, source: Source | 
         if cells[name] != types.CellType():  # an empty cell equals only another empty one
             cell.cell_contents = copier.copy(cells[name].cell_contents)
     shadow.__defaults__, shadow.__kwdefaults__ = copier.copy(real.__defaults__), copier.copy(real.__kwdefaults__)
-    shadow.__qualname__ = real.__qualname__
+    copier.imports.rebuilt.add(str(real.__module__))
+    shadow.__qualname__, shadow.__module__ = real.__qualname__, real.__module__
     vars(shadow).update(copier.copy(dict(vars(real))))
     return shadow
 
 
-def _instrumented(copier: Copying, code: types.CodeType, source: Source) -> types.CodeType | None:
+def _instrumented(
+    code: types.CodeType, source: Source, compiled: Callable[[Source, ast.stmt], types.CodeType]
+) -> types.CodeType | None:
     line = code.co_firstlineno + source.shift(code)
     statement = next((node for node in source.tree.body if line <= (node.end_lineno or 0)), None)
     if statement is None:
         return None
     matches = [
         new
-        for new in nested_codes(copier.compiled(source, statement))
+        for new in nested_codes(compiled(source, statement))
         if (new.co_name, new.co_firstlineno, new.co_freevars) == (code.co_name, line, code.co_freevars)
         and (code.co_name != "<lambda>" or _vocabulary(code) <= _vocabulary(new))
     ]

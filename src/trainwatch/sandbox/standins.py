@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from trainwatch.libraries import others
 from trainwatch.libraries.pytorch import OPEN_EVENT_FILE, SET_PRINTING, SUMMARY_WRITER
-from trainwatch.sandbox import compiled, policy, pools, writers
+from trainwatch.sandbox import compiled, locks, pools, writers
 from trainwatch.sandbox.copying import Copying
 from trainwatch.sandbox.devices.arrivals import loading_into_ram
+from trainwatch.values import fields
 
 _SILENCED = {
-    *("IPython.core.display_functions", "IPython.core.display", "logging", "time.sleep", "gc.collect"),
+    *("IPython.core.display_functions", "IPython.core.display", "atexit", "time.sleep", "gc.collect"),
     *("matplotlib.pyplot.show", "matplotlib.pyplot.pause", "torch.cuda.random", "torch.cuda.memory.empty_cache"),
     *("torch.cuda.synchronize", "torch.cuda.memory.reset_peak_memory_stats"),
     # Settings for speed, printing and debugging.
@@ -24,18 +25,30 @@ _SILENCED = {
     *("torch.use_deterministic_algorithms", "cv2.setNumThreads", "matplotlib.use", SET_PRINTING),
     *(f"seaborn.rcmod.{name}" for name in ("set", "set_theme", "set_style", "set_context", "set_palette")),
 }
+_PICKLERS = {others.PICKLE_DUMP, others.PICKLE_DUMPS, "torch.serialization.save", "joblib.numpy_pickle.dump"}
 _UNPICKLERS = {*others.UNPICKLERS, "joblib.numpy_pickle.load"}
-_LOOKS = {f"{system}.{name}" for system in ("posix", "nt") for name in ("stat", "listdir", "scandir")}
+_LOOKS = {
+    f"{system}.{name}" for system in ("posix", "nt") for name in ("stat", "lstat", "access", "listdir", "scandir")
+}
 
 
 class Silent:
     """Accepts any call, as a logger or a display handle does, and does nothing."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
 
     def __call__(self, *args: Any, **kwargs: Any) -> Silent:
         return self
 
     def __getattr__(self, name: str) -> Silent:
         return self
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(())
+
+    def __mro_entries__(self, bases: tuple[Any, ...]) -> tuple[type, ...]:
+        return (Silent,)
 
 
 class Progress(Silent):
@@ -64,17 +77,25 @@ def stand_in(dotted: str, real: Any, copier: Copying) -> Any:
     module, _, name = dotted.rpartition(".")
     if (conducted := copier.conducts.stand_in(dotted, real)) is not None:
         return conducted
-    if dotted in _SILENCED or module in _SILENCED:
+    if dotted in _SILENCED or module in _SILENCED or dotted.startswith("logging."):
         return Silent()
     if module.startswith("tqdm"):
         return (lambda *args, **kwargs: Progress(range(*args))) if name == "trange" else Progress
     if dotted in _LOOKS:  # the wrapper that sees the scratch folder, also where the user's name for it is older
         return getattr(os, name)
-    if redirected := writers.redirected_function(copier.scratch, dotted, real):
-        is_load = dotted == "torch.serialization.load"
-        return functools.partial(_load_checkpoint, redirected, copier) if is_load else redirected
-    if dotted in _UNPICKLERS:  # what they return may refer to the real classes of the user's files
-        return lambda *args, **kwargs: copier.copy(real(*args, **kwargs))
+    redirected = writers.redirected_function(copier.scratch, dotted, real)
+    if dotted in _PICKLERS:
+        return _with_own_classes(redirected or real, copier)
+    if dotted in _UNPICKLERS:
+        return functools.partial(_unpickle, real, copier)
+    if dotted == "torch.serialization.load":
+        return functools.partial(_load_checkpoint, redirected, copier)
+    if redirected:
+        return redirected
+    if dotted == others.CONNECT_TO_SQLITE:
+        return copier.databases.connect
+    if dotted == others.MAKE_LOCK or real is threading.Lock:
+        return functools.partial(locks.Lock, copier.guard)
     if dotted == "torch.random.manual_seed":  # the real one seeds the GPUs too
         return sys.modules["torch"].default_generator.manual_seed
     if dotted == SUMMARY_WRITER:
@@ -82,7 +103,7 @@ def stand_in(dotted: str, real: Any, copier: Copying) -> Any:
     if dotted == "torch.compile":
         return compiled.compile_nothing
     if dotted == "importlib.import_module":
-        return lambda name: import_module(copier, name)
+        return copier.imports.module
     return pools.STAND_INS.get(dotted)
 
 
@@ -95,33 +116,18 @@ def _writer_without_files(writer: type) -> type:
 def _load_checkpoint(
     load: Callable[..., Any], copier: Copying, file: Any, map_location: Any = None, **rest: Any
 ) -> Any:
-    return copier.copy(load(file, loading_into_ram(map_location), **rest))
+    return _unpickle(load, copier, file, loading_into_ram(map_location), **rest)
 
 
-def import_module(copier: Copying, name: str) -> Any:
-    """The shadow of a module. A package that the kernel has not imported is not imported now."""
-    package = name.partition(".")[0]
-    if name not in sys.modules:
-        if package not in sys.modules and importlib.util.find_spec(package) is None:
-            raise ModuleNotFoundError(f"No module named {package!r}", name=package)
-        is_standard = package in getattr(sys, "stdlib_module_names", ())
-        if not (policy.allows(name) and (package in sys.modules or is_standard)):
-            copier.guard.stop(f"the code imports `{name}`, which this kernel has not imported yet")
-        importlib.import_module(name)
-    return copier.copy(sys.modules[name])
+def _unpickle(load: Callable[..., Any], copier: Copying, /, *args: Any, **kwargs: Any) -> Any:
+    """What it returns may still refer to real classes, which the run had not met."""
+    return copier.copy(_with_own_classes(load, copier)(*args, **kwargs))
 
 
-def import_statement(
-    copier: Copying, name: str, scope: Any = None, _: Any = None, names: Iterable[str] | None = (), level: int = 0
-) -> Any:
-    """Stands in for `__import__`."""
-    if level:
-        name = importlib.util.resolve_name("." * level + name, scope["__package__"])
-    module = import_module(copier, name)
-    for member in names or ():
-        if member == "*":
-            copier.guard.stop("the code imports `*`")
-        is_package = hasattr(sys.modules[name], "__path__")
-        if is_package and member not in vars(sys.modules[name]) and importlib.util.find_spec(f"{name}.{member}"):
-            import_module(copier, f"{name}.{member}")
-    return module if names else copier.copy(sys.modules[name.partition(".")[0]])
+def _with_own_classes(pickler: Callable[..., Any], copier: Copying) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with copier.imports.by_name():
+            return pickler(*args, **kwargs)
+
+    vars(call)["stands_for"] = fields(pickler).get("stands_for", pickler)
+    return call

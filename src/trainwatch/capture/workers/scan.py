@@ -19,6 +19,7 @@ from trainwatch.capture.workers.study import damage_of, file_of
 from trainwatch.notebook.history import Notebook
 from trainwatch.sandbox import Budget
 from trainwatch.sandbox.arrays import ArrayCopier
+from trainwatch.sandbox.permits import Permits
 from trainwatch.values import is_a, is_plain, length, resolve, type_name
 from trainwatch.values.messages import account_of
 from trainwatch.values.privacy import Privacy
@@ -106,13 +107,20 @@ class _WholeArrays(ArrayCopier):
 
 def scan(target: Target, samples: Samples, notebook: Notebook, memory: int, progress: Progress) -> Iterator[None]:
     """Fills `progress`, and yields a few times a second."""
-    with replaying(notebook, Budget(math.inf, memory), arrays=_WholeArrays) as replay:
-        size = replay.run(lambda copy: length(samples.holder) or len(copy(samples.holder))).outcome
-        progress.total = size.value if type(size.value) is int else 0
-        progress.stopped = size.stopped or (size.error and f"`len` raises `{type_name(size.error)}`") or None
-        while progress.done < progress.total and not progress.stopped:
-            yield
-            progress.stopped = replay.run(lambda _: _slice(replay, samples, target, progress)).outcome.stopped
+    permits = Permits.of_the_project(is_requested=True)
+    with permits.reading_samples():
+        for _ in permits.attempts():
+            with replaying(notebook, Budget(math.inf, memory, permits=permits), arrays=_WholeArrays) as replay:
+                yield from _scan_on(replay, samples, target, progress)
+
+
+def _scan_on(replay: Replay, samples: Samples, target: Target, progress: Progress) -> Iterator[None]:
+    size = replay.run(lambda copy: length(samples.holder) or len(copy(samples.holder))).outcome
+    progress.total = size.value if type(size.value) is int else 0
+    progress.stopped = size.stopped or (size.error and f"`len` raises `{type_name(size.error)}`") or None
+    while progress.done < progress.total and not progress.stopped:
+        yield
+        progress.stopped = replay.run(lambda _: _slice(replay, samples, target, progress)).outcome.stopped
 
 
 def _slice(replay: Replay, samples: Samples, target: Target, progress: Progress) -> None:

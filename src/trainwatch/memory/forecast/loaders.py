@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import multiprocessing
 import time
@@ -48,12 +49,17 @@ class Loaders:
         count = -(-count * loader.batch_size // rows) if self.batch else count
         return self.training.limited(self._batches(loader, rows, count), count)
 
+    @contextlib.contextmanager
+    def _loading(self) -> Iterator[None]:
+        with self.copier.dispatch.loading(), self.copier.guard.budget.permits.reading_samples():
+            yield
+
     def _as_they_come(self, real: Any, loader: Any) -> Iterator[Any]:
         settings = {name: vars(loader)[name] for name in ("num_workers", "pin_memory")}
         batches = real(loader)  # the sandbox takes the workers away
         vars(loader).update(settings)
         while True:
-            with self.copier.dispatch.loading():
+            with self._loading():
                 batch = [next(batches, None)]  # popped below, so that this frame does not keep it alive
             if batch[0] is None:
                 return
@@ -61,7 +67,7 @@ class Loaders:
 
     def _batches(self, loader: Any, rows: int, count: int) -> Iterator[Any]:
         stacks = loader.collate_fn is default_collate
-        with self.copier.dispatch.loading():
+        with self._loading():
             samples = _samples(loader, 2 if stacks else min(_SAMPLES, loader.batch_size))
         if not stacks and rows > _MOST_COLLATED:
             raise Refusal(f"a batch of {rows:,} is too large to pass through `collate_fn`")
@@ -71,7 +77,7 @@ class Loaders:
             yield self._delivered(loader, self._collated(loader, samples, rows, stacks))
 
     def _collated(self, loader: Any, samples: list[Any], rows: int, stacks: bool) -> Any:
-        with self.copier.dispatch.loading():
+        with self._loading():
             if stacks:
                 return self._grown(default_collate(samples), rows)
             return loader.collate_fn(list(itertools.islice(itertools.cycle(samples), rows)))

@@ -25,6 +25,7 @@ from trainwatch.memory.forecast.trust import ModelCopier
 from trainwatch.notebook.history import Notebook
 from trainwatch.notebook.source import INSTRUMENTED
 from trainwatch.sandbox import Budget, Sandbox, Stop
+from trainwatch.sandbox.permits import Permits
 from trainwatch.sandbox.tripwires import replaced
 
 SECONDS = 60.0
@@ -43,9 +44,19 @@ class Rehearsal:
     # What one run has worked out for the next.
     plans: dict[Any, Any] = field(default_factory=dict)
     updates: dict[Any, Update] = field(default_factory=dict)
+    permits: Permits = field(default_factory=lambda: Permits.of_the_project(is_requested=True))
 
     def run(self, size: int | None = None, mixed: bool = False) -> Trace:
         """With `size`, the batch has that many rows."""
+        while True:
+            readers = len(self.permits.readers)
+            try:
+                return self._run(size, mixed)
+            except ForecastError:
+                if len(self.permits.readers) == readers:  # the next sandbox lets a new one read samples
+                    raise
+
+    def _run(self, size: int | None, mixed: bool) -> Trace:
         given = min(map(len, self.batch), default=None)
         rows = {id(tensor): len(tensor) * (size or given) // given for tensor in self.batch} if given else {}
         notes: dict[str, str] = {}
@@ -84,7 +95,7 @@ class Rehearsal:
                 line = where(reversed(list(traceback.walk_tb(error.__traceback__))))
                 failure = (box.guard.reason or _reason(error)) + (line and f" ({line})")
 
-        notebook, budget = self.subject.notebook, Budget(SECONDS)
+        notebook, budget = self.subject.notebook, Budget(SECONDS, permits=self.permits)
         with Sandbox(
             notebook, budget, training, lambda guard: FakeCopier(guard, dispatch, rows, meet), ModelCopier
         ) as box:
@@ -96,11 +107,15 @@ class Rehearsal:
                 raise outcome.error
             if failure := failure or outcome.stopped or "":
                 if training.updates < 2 and not training.rounds:
-                    raise ForecastError(f"The step cannot be forecast, because {failure}.")
+                    raise ForecastError(f"The step cannot be forecast, because {failure}.{_way_on(self.permits)}")
                 notes[failure] = f"The forecast leaves out what follows the training steps, because {failure}."
             names = {**box.names(), **names}
             noted = tuple(notes.values())
             return summarise(training, copier, loaders, names, devices, noted, size or given, self.blas_workspace)
+
+
+def _way_on(permits: Permits) -> str:
+    return f" If it only reads, allow it: `%trainwatch allow {permits.refused[-1]}`." if permits.refused else ""
 
 
 def _reason(error: BaseException) -> str:

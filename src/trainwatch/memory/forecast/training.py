@@ -59,7 +59,7 @@ class Training(Observer):
                 for leaf in self.leaves.values():
                     self._label_for(leaf.grad, ledger.GRADIENTS, leaf)
 
-    def loop(self, source: Any, node: Any, items: Iterable[Any]) -> Iterable[Any]:
+    def loop(self, source: Any, node: Any, items: Iterable[Any], frame: Any) -> Iterable[Any]:
         return self.limited(items)
 
     def limited(self, items: Iterable[Any], batches: int | None = None) -> Iterator[Any]:

@@ -1,0 +1,70 @@
+"""SQLite for a run: each database is a copy in memory, made when the run first connects to it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from trainwatch.model.phrases import format_bytes
+from trainwatch.sandbox.guard import Guard
+from trainwatch.sandbox.scratch import MOST_BYTES
+
+_PAGES_AT_ONCE = 1024
+
+
+class Databases:
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+        self._copies: dict[str, str] = {}  # the address of each, by the real path
+        self._connections: list[Any] = []
+
+    def connect(self, database: Any, *args: Any, uri: bool = False, **options: Any) -> Any:
+        name = os.fsdecode(database)
+        if uri or name.startswith("file:"):
+            self._guard.stop("the code opens a database by a URI")
+        address = "file::memory:" if name in ("", ":memory:") else self._copy_of(os.path.realpath(name))
+        connection = self._open(address, *args, **options)
+        connection.set_authorizer(self._authorize)
+        return connection
+
+    def close(self) -> None:
+        while self._connections:
+            with contextlib.suppress(Exception):
+                self._connections.pop().close()
+
+    def _open(self, address: str, *args: Any, **options: Any) -> Any:
+        self._connections.append(sys.modules["sqlite3"].connect(address, *args, uri=True, **options))
+        return self._connections[-1]
+
+    def _copy_of(self, path: str) -> str:
+        if path not in self._copies:
+            if not os.path.isdir(os.path.dirname(path)) or os.path.isdir(path):
+                raise sys.modules["sqlite3"].OperationalError("unable to open database file")
+            address = f"file:trainwatch-{id(self):x}-{len(self._connections)}?mode=memory&cache=shared"
+            copy = self._open(address)  # the copy lasts as long as a connection to it
+            if os.path.isfile(path):
+                self._fill(copy, path)
+            self._copies[path] = address
+        return self._copies[path]
+
+    def _fill(self, copy: Any, path: str) -> None:
+        """Through SQLite itself: to open and close the file in another way would drop the kernel's locks on it."""
+        if os.path.getsize(path) > MOST_BYTES:
+            self._guard.stop(f"the code opens a database of more than {format_bytes(MOST_BYTES)}")
+        has_log, has_index = os.path.exists(f"{path}-wal"), os.path.exists(f"{path}-shm")
+        if has_log and not has_index:
+            self._guard.stop("the code opens a database that would have to be recovered first")
+        access = "mode=ro" if has_log else "immutable=1"  # a reader that may lock would make both files
+        with contextlib.closing(self._open(f"{Path(path).as_uri()}?{access}")) as real:
+            real.backup(copy, pages=_PAGES_AT_ONCE, progress=lambda *_: self._guard.check(), sleep=0.01)
+
+    def _authorize(self, action: int, *_: object) -> int:
+        """`VACUUM` attaches too, and `VACUUM INTO` makes a file."""
+        sqlite = sys.modules["sqlite3"]
+        if action != sqlite.SQLITE_ATTACH:
+            return int(sqlite.SQLITE_OK)
+        self._guard.reason = self._guard.reason or "the code would attach another database"
+        return int(sqlite.SQLITE_DENY)

@@ -1,0 +1,149 @@
+"""Imports in a run. A file of the user's that the kernel has not imported is executed for this sandbox alone."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import importlib
+import importlib.machinery
+import importlib.util
+import sys
+import types
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib.machinery import ModuleSpec
+from typing import Any
+
+from trainwatch.libraries.static import fields
+from trainwatch.notebook.history import is_standard_module, read_user_file
+from trainwatch.notebook.source import Source
+from trainwatch.sandbox import policy
+from trainwatch.sandbox.copying import Copying
+
+
+class Imports:
+    def __init__(self, copier: Copying) -> None:
+        self._copier = copier
+        self.version_of: Callable[[Source], Source] = lambda source: source  # of a file, as a patch would leave it
+        self.made: dict[str, types.ModuleType] = {}
+        self.rebuilt: set[str] = set()  # the modules of the classes and functions that have been copied
+
+    def module(self, name: str, package: str | None = None) -> Any:
+        """Stands in for `importlib.import_module`."""
+        name = importlib.util.resolve_name(name, package)
+        if name in self.made:
+            return self.made[name]
+        if name in sys.modules:
+            return self._copier.copy(sys.modules[name])
+        above, _, last = name.rpartition(".")
+        parent = self.module(above) if above else None
+        if name in self.made or name in sys.modules:  # the package has imported it
+            return self.module(name)
+        spec = self._find(name)
+        if spec is None:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        module = self._load(spec)
+        if parent is not None:
+            setattr(parent, last, module)
+        return module
+
+    def statement(
+        self, name: str, scope: Any = None, _: Any = None, names: Iterable[str] | None = (), level: int = 0
+    ) -> Any:
+        """Stands in for `__import__`."""
+        name = importlib.util.resolve_name("." * level + name, scope.get("__package__") if level else None)
+        module = self.module(name)
+        original = fields(self.made.get(name) or sys.modules[name])
+        if "*" in (names or ()):
+            public = [each for each in original if not each.startswith("_")]
+            names = vars(module).setdefault("__all__", list(original.get("__all__", public)))
+        for member in names or ():
+            if member not in original and "__path__" in original and self._find(f"{name}.{member}"):
+                self.module(f"{name}.{member}")
+        return module if names else self.module(name.partition(".")[0])
+
+    @contextlib.contextmanager
+    def by_name(self) -> Iterator[None]:
+        """`pickle` finds a class through `sys.modules`, where it has to meet the run's own."""
+        names = (name for name in self.rebuilt - {"__main__"} if name in sys.modules and not policy.allows(name))
+        with lent({**{name: _View(sys.modules[name], self._copier) for name in names}, **self.made}):
+            yield
+
+    def _find(self, name: str) -> ModuleSpec | None:
+        above = name.rpartition(".")[0]
+        if not above:
+            folders = self._copier.copy(sys.path)  # the run may have added to its own
+            return importlib.util.find_spec(name) or importlib.machinery.PathFinder.find_spec(name, folders)
+        folders = fields(self.made.get(above) or sys.modules[above]).get("__path__")
+        with lent(self.made):  # a folder without `__init__.py` looks its parent up
+            return importlib.machinery.PathFinder.find_spec(name, folders) if folders else None
+
+    def _load(self, spec: ModuleSpec) -> Any:
+        name, package = spec.name, spec.name.partition(".")[0]
+        source = read_user_file(spec.origin) if spec.origin else None
+        if source or spec.origin is None:  # a folder without `__init__.py` has no code
+            return self._execute(spec, source and self.version_of(source))
+        is_known = policy.allows(name) and package in sys.modules
+        is_standard = is_standard_module(package) and (policy.allows(name) or policy.follows(name))
+        if not (is_known or is_standard or self._copier.guard.budget.permits.is_requested):
+            self._copier.guard.stop(f"the code imports `{name}`, which this kernel has not imported yet")
+        return self._copier.copy(importlib.import_module(name))
+
+    def _execute(self, spec: ModuleSpec, source: Source | None) -> types.ModuleType:
+        module = types.ModuleType(spec.name)
+        names = vars(module)
+        names.update(__package__=spec.parent, __file__=spec.origin)
+        if spec.submodule_search_locations is not None:
+            with lent(self.made):
+                names["__path__"] = list(spec.submodule_search_locations)
+        self._copier.remember(module, module)
+        self._copier.adopt(names)
+        self.made[spec.name] = module
+        try:
+            if source:
+                self._run(source, module)
+        except BaseException:
+            del self.made[spec.name]
+            raise
+        return module
+
+    def _run(self, source: Source, module: types.ModuleType) -> None:
+        if not source.tree.body:
+            compile(source.text.lstrip("\ufeff"), str(source.file), "exec")  # for its SyntaxError
+        for statement in source.tree.body:
+            looks_it_up = isinstance(statement, ast.ClassDef)  # as `dataclasses` does
+            with lent({module.__name__: module} if looks_it_up else {}):
+                exec(self._copier.hooks.compile(source, statement), vars(module))
+
+
+class _View(types.ModuleType):
+    """A real module, with the copies that the run has made of its members. Other threads see it as it is."""
+
+    def __init__(self, real: types.ModuleType, copier: Copying) -> None:
+        super().__init__(fields(real)["__name__"])
+
+        def look_up(name: str) -> Any:
+            member = getattr(real, name)
+            return copier.copy(member) if copier.guard.is_watching and copier.has_copied(member) else member
+
+        vars(self).update(__file__=fields(real).get("__file__"), __getattr__=look_up)
+
+
+_loans: list[dict[str, Any]] = []  # what each has displaced, the latest last
+
+
+@contextlib.contextmanager
+def lent(modules: Mapping[str, types.ModuleType]) -> Iterator[None]:
+    """Puts modules into `sys.modules`. It also ends the loans within it, whose own end a stop may have cut short."""
+    depth = len(_loans)
+    _loans.append({name: sys.modules.get(name) for name in modules})
+    try:
+        sys.modules.update(modules)
+        yield
+    finally:
+        while len(_loans) > depth:
+            for name, real in _loans[-1].items():
+                if real is None:
+                    sys.modules.pop(name, None)
+                else:
+                    sys.modules[name] = real
+            _loans.pop()
