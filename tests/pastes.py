@@ -73,6 +73,95 @@ IndexError: list index out of range
 
 TRACEBACKS = {"plain": PLAIN, "ipython 7": IPYTHON_7, "ipython 8": IPYTHON_8, "worker": WORKER}
 
+HEADER = "-" * 75 + "\n{:42}Traceback (most recent call last)\n"
+ONE_ERROR = {
+    "syntax error": (
+        "  Cell In[3], line 1\n    x = (\n        ^\nSyntaxError: incomplete input",
+        "SyntaxError",
+        "incomplete input",
+    ),
+    "no message": (HEADER.format("Empty") + "Cell In[1], line 1\n----> 1 q.get()\n\nEmpty: \n", "Empty", ""),
+    "lower case": (
+        HEADER.format("error") + "<ipython-input-1-a> in <module>\n----> 1 f()\n\nerror: bad size",
+        "error",
+        "bad size",
+    ),
+    "cut short": (HEADER.format("KeyError") + "Cell In[1], line 1\n----> 1 f()\n", "KeyError", ""),
+    "boxed": (
+        HEADER.format("LookupError") + "----> 1 f()\nLookupError: \n*******\n no rows\n*******",
+        "LookupError",
+        "no rows",
+    ),
+    "exit": ("An exception has occurred, use %tb to see the full traceback.\n\nSystemExit: 2", "SystemExit", "2"),
+    "ipython fails too": (
+        HEADER.format("OSError") + "----> 1 f()\nOSError: no rows\n\n"
+        "During handling of the above exception, another exception occurred:\n\n"
+        + HEADER.format("TypeError")
+        + "/env/site-packages/IPython/core/ultratb.py in parts(x)\n--> 4 len(x)\nTypeError: no len",
+        "OSError",
+        "no rows",
+    ),
+    "last line only": ("ValueError: no rows", "ValueError", "no rows"),
+    "in a sentence": ("All I get is `ValueError: no rows`", "ValueError", "no rows"),
+    "pytest": ("    f()\nE   ValueError: no rows\n", "ValueError", "no rows"),
+    "rich": (
+        "\u256d\u2500 Traceback (most recent call last) \u2500\u256e\n\u2502 /a/b.py:4 in go \u2502\n"
+        "\u2502 \u2771 4 \u2502 f() \u2502\n\u2570\u2500\u2500\u2500\u2500\u2500\u2500\u256f\nValueError: no rows",
+        "ValueError",
+        "no rows",
+    ),
+    "java": (
+        'Exception in thread "main" java.lang.RuntimeException: it stopped\n\tat a.B.c(B.java:3)\n'
+        "Caused by: java.io.IOException: disk gone\n\tat a.B.d(B.java:9)\n\t... 2 more",
+        "IOException",
+        "disk gone",
+    ),
+    "r": ("Error in fit(x,\n y) : \n  no rows\nCalls: main -> fit\nExecution halted", "Error", "no rows"),
+    "shell": ("step 4\nrun.sh: line 3:  411 Killed      python train.py", "Killed", "Killed"),
+}
+
+KERAS = "Cell In[5], line 1\n----> 1 model.fit(x, y)\n\n"
+QUOTING = {
+    "keras-label-shape": HEADER.format("ValueError")
+    + KERAS
+    + """ValueError: in user code:
+
+    File "/env/site-packages/keras/losses.py", line 1990, in categorical_crossentropy
+        return backend.categorical_crossentropy(
+
+    ValueError: Shapes (None, 1) and (None, 7) are incompatible
+""",
+    "keras-label-range": HEADER.format("InvalidArgumentError")
+    + KERAS
+    + """InvalidArgumentError: Graph execution error:
+
+Detected at node 'loss/xent' defined at (most recent call last):
+    File "/env/site-packages/keras/backend.py", line 5633, in sparse_categorical_crossentropy
+      res = tf.nn.sparse_softmax_cross_entropy_with_logits(
+Node: 'loss/xent'
+Received a label value of 7 which is outside the valid range of [0, 7).
+""",
+    "tf-operand-shapes": HEADER.format("InvalidArgumentError")
+    + KERAS
+    + """InvalidArgumentError: Graph execution error:
+
+Detected at node loss/sub defined at (most recent call last):
+  File "<frozen runpy>", line 198, in _run_module_as_main
+
+  File "/env/site-packages/keras/src/losses/losses.py", line 1679, in mean_squared_error
+
+Incompatible shapes: [32,3] vs. [32,5]
+\t [[{{node loss/sub}}]] [Op:__inference_step_42]
+""",
+    "keras-input-shape": HEADER.format("ValueError")
+    + KERAS
+    + """ValueError: Exception encountered when calling Sequential.call().
+
+\x1b[1mInput 0 of layer "dense" is incompatible with the layer: expected axis -1 of input shape to have value 9, but \
+received input with shape (None, 8)\x1b[0m
+""",
+}
+
 
 def _each_line(change):
     return lambda text: "".join(change(number, line) + "\n" for number, line in enumerate(text.splitlines(), 97))
@@ -122,3 +211,43 @@ WHOLES = {
     "json lines": _each_line(lambda _, line: json.dumps({"log": line + "\n", "stream": "stderr"})),
     "json string": json.dumps,
 }
+
+# Fields in braces are drawn anew for each line.
+PREFIXES = {
+    "logging": "{date} {clock},{ms} - {module} - {level} - ",
+    "basicConfig": "{level}:{module}:",
+    "padded": "{date} {clock},{ms} {level:8} pid:{pid} {module}:{number:03}:{function} ",
+    "level last": "{date} {clock} {level:8} ",
+    "brackets": "[{date} {clock}][{module}][{level:5}] ",
+    "hyphens": "{date} {clock},{ms}-{module}-{level}- ",
+    "named like an error": "{clock} FileErrorHandler {level}: ",
+    "loguru": "{date} {clock}.{ms} | {level:8} | {module}:{function}:{number} - ",
+    "absl": "{level[0]}0501 {clock}.{ms}042 {pid:7} train.py:{number}] ",
+    "compose": "trainer-1  | ",
+    "kubectl": "[pod/train-5d8f7c9b6-x2x7q/main] ",
+    "containerd": "{date}T{clock}.{ms}456789Z stderr F ",
+    "actions": "test (3.11)\tRun training\t{date}T{clock}.{ms}4567Z ",
+    "syslog": "May  1 {clock} node7 python[{pid}]: ",
+    "slurm": "[job 8812.0 node{number}] ",
+    "kaggle": "{number}.{ms}s\t{pid}\t",
+    "ray": "(Trainer pid={pid}, ip=192.0.2.7) ",
+    "request id": "<{hex}> ",
+    "word": "stderr: ",
+}
+
+
+def prefixed(text, prefixes, random):
+    def prefix(form):
+        return form.format(
+            date="2024-05-01",
+            clock=f"10:{random.randrange(60):02}:{random.randrange(60):02}",
+            ms=f"{random.randrange(1000):03}",
+            level=random.choice(["DEBUG", "INFO", "WARNING", "ERROR"]),
+            module=random.choice(["train", "birds.data", "__main__"]),
+            function=random.choice(["<module>", "write", "log_lines"]),
+            number=random.choice([7, 31, 1204]),
+            pid=random.choice([88, 40211]),
+            hex=f"a{random.getrandbits(32):08x}",
+        )
+
+    return "".join("".join(map(prefix, prefixes)) + line + "\n" for line in text.splitlines())

@@ -4,7 +4,7 @@ import json
 import traceback
 
 import pytest
-from pastes import IPYTHON_7, IPYTHON_8, PLAIN, WORKER
+from pastes import IPYTHON_7, IPYTHON_8, ONE_ERROR, PLAIN, QUOTING, WORKER
 
 import trainwatch
 from trainwatch.logs import read_text
@@ -37,54 +37,6 @@ def test_an_error_without_a_rule_still_gets_a_diagnosis():
         'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    g()\nzoo.Oops: ha'
     )
     assert (found.rule, found.error.type, found.error.message) == (None, "Oops", "ha")
-
-
-HEADER = "-" * 75 + "\n{:42}Traceback (most recent call last)\n"
-ONE_ERROR = {
-    "syntax error": (
-        "  Cell In[3], line 1\n    x = (\n        ^\nSyntaxError: incomplete input",
-        "SyntaxError",
-        "incomplete input",
-    ),
-    "no message": (HEADER.format("Empty") + "Cell In[1], line 1\n----> 1 q.get()\n\nEmpty: \n", "Empty", ""),
-    "lower case": (
-        HEADER.format("error") + "<ipython-input-1-a> in <module>\n----> 1 f()\n\nerror: bad size",
-        "error",
-        "bad size",
-    ),
-    "cut short": (HEADER.format("KeyError") + "Cell In[1], line 1\n----> 1 f()\n", "KeyError", ""),
-    "boxed": (
-        HEADER.format("LookupError") + "----> 1 f()\nLookupError: \n*******\n no rows\n*******",
-        "LookupError",
-        "no rows",
-    ),
-    "exit": ("An exception has occurred, use %tb to see the full traceback.\n\nSystemExit: 2", "SystemExit", "2"),
-    "ipython fails too": (
-        HEADER.format("OSError") + "----> 1 f()\nOSError: no rows\n\n"
-        "During handling of the above exception, another exception occurred:\n\n"
-        + HEADER.format("TypeError")
-        + "/env/site-packages/IPython/core/ultratb.py in parts(x)\n--> 4 len(x)\nTypeError: no len",
-        "OSError",
-        "no rows",
-    ),
-    "last line only": ("ValueError: no rows", "ValueError", "no rows"),
-    "in a sentence": ("All I get is `ValueError: no rows`", "ValueError", "no rows"),
-    "pytest": ("    f()\nE   ValueError: no rows\n", "ValueError", "no rows"),
-    "rich": (
-        "\u256d\u2500 Traceback (most recent call last) \u2500\u256e\n\u2502 /a/b.py:4 in go \u2502\n"
-        "\u2502 \u2771 4 \u2502 f() \u2502\n\u2570\u2500\u2500\u2500\u2500\u2500\u2500\u256f\nValueError: no rows",
-        "ValueError",
-        "no rows",
-    ),
-    "java": (
-        'Exception in thread "main" java.lang.RuntimeException: it stopped\n\tat a.B.c(B.java:3)\n'
-        "Caused by: java.io.IOException: disk gone\n\tat a.B.d(B.java:9)\n\t... 2 more",
-        "IOException",
-        "disk gone",
-    ),
-    "r": ("Error in fit(x,\n y) : \n  no rows\nCalls: main -> fit\nExecution halted", "Error", "no rows"),
-    "shell": ("step 4\nrun.sh: line 3:  411 Killed      python train.py", "Killed", "Killed"),
-}
 
 
 @pytest.mark.parametrize("name", ONE_ERROR)
@@ -165,49 +117,6 @@ ZeroDivisionError: division by zero
     assert site(text) == ("job.py", 3, "return 1 / size")
 
 
-KERAS = "Cell In[5], line 1\n----> 1 model.fit(x, y)\n\n"
-QUOTING = {
-    "keras-label-shape": HEADER.format("ValueError")
-    + KERAS
-    + """ValueError: in user code:
-
-    File "/env/site-packages/keras/losses.py", line 1990, in categorical_crossentropy
-        return backend.categorical_crossentropy(
-
-    ValueError: Shapes (None, 1) and (None, 7) are incompatible
-""",
-    "keras-label-range": HEADER.format("InvalidArgumentError")
-    + KERAS
-    + """InvalidArgumentError: Graph execution error:
-
-Detected at node 'loss/xent' defined at (most recent call last):
-    File "/env/site-packages/keras/backend.py", line 5633, in sparse_categorical_crossentropy
-      res = tf.nn.sparse_softmax_cross_entropy_with_logits(
-Node: 'loss/xent'
-Received a label value of 7 which is outside the valid range of [0, 7).
-""",
-    "tf-operand-shapes": HEADER.format("InvalidArgumentError")
-    + KERAS
-    + """InvalidArgumentError: Graph execution error:
-
-Detected at node loss/sub defined at (most recent call last):
-  File "<frozen runpy>", line 198, in _run_module_as_main
-
-  File "/env/site-packages/keras/src/losses/losses.py", line 1679, in mean_squared_error
-
-Incompatible shapes: [32,3] vs. [32,5]
-\t [[{{node loss/sub}}]] [Op:__inference_step_42]
-""",
-    "keras-input-shape": HEADER.format("ValueError")
-    + KERAS
-    + """ValueError: Exception encountered when calling Sequential.call().
-
-\x1b[1mInput 0 of layer "dense" is incompatible with the layer: expected axis -1 of input shape to have value 9, but \
-received input with shape (None, 8)\x1b[0m
-""",
-}
-
-
 @pytest.mark.parametrize("rule", QUOTING)
 def test_the_error_inside_a_keras_message_is_read(rule):
     (found,) = trainwatch.explain(QUOTING[rule])
@@ -221,6 +130,18 @@ def test_a_saved_notebook_gives_the_errors_of_its_outputs():
     ]
     cells = [{"cell_type": "markdown", "source": "ValueError: only prose"}, {"cell_type": "code", "outputs": outputs}]
     assert errors(json.dumps({"cells": cells}, indent=1)) == errors(IPYTHON_8) + errors(PLAIN)
+
+
+def test_a_notebook_over_the_limit_is_read_without_its_images_or_refused(monkeypatch):
+    def notebook(output):
+        error = {"output_type": "error", "traceback": IPYTHON_8.splitlines()}
+        return json.dumps({"cells": [{"cell_type": "code", "outputs": [output] * 200 + [error]}]})
+
+    monkeypatch.setattr("trainwatch.logs.notebooks._LARGEST", 1_000_000)
+    image = {"output_type": "display_data", "data": {"image/png": "iVBORw0K+/" * 1000 + "=\n"}}
+    assert errors(notebook(image)) == errors(IPYTHON_8)
+    with pytest.raises(ValueError, match="over the limit of 1 MB"):
+        errors(notebook({"output_type": "stream", "text": "step 1 ok\n" * 1000}))
 
 
 def test_the_same_message_at_another_line_is_another_fault():

@@ -80,3 +80,27 @@ def test_a_loss_that_stays_nan():
 def test_a_package_list_that_contradicts_the_error_is_another_environment():
     found = only(f"Python: 3.10.4\nnumpy: 1.26.0\n{EMPTY}\nI also tried Python 3.8:\nnumpy==1.19.5\npandas==1.1.0")
     assert found.details[0].value == "python 3.10.4, numpy 1.26.0"
+
+
+FILLER = "saved a checkpoint\n" * 10_000
+
+
+@pytest.mark.parametrize("shift", [0, 8297])
+def test_a_long_log_keeps_its_last_finite_loss(shift):
+    text = "." * shift + "\n" + "loss 0.5\n" * 10_000 + "loss 987.0\n" + "loss nan val_loss 0.25\n" * 10_000
+    assert only(text).title.endswith("987.0")
+    assert only(text + FILLER).title.endswith("987.0")
+    assert trainwatch.explain(text + "loss 0.4\n" + FILLER) == []
+
+
+def test_a_long_log_keeps_its_last_scores_and_its_search_path():
+    scores = "val negatives: accuracy 9890/9900\n" + FILLER + "val positives: accuracy {}/100\n" + FILLER
+    assert "only 3 of 100" in only(scores.format(71) + scores.format(3)).title
+    assert trainwatch.explain(scores.format(3) + scores.format(71)) == []
+    path = f"Path: {CUDA.format('12.1')}{CUDA.format('11.3')}\n"
+    assert trainwatch.explain(FILLER + path + FILLER + EMPTY)[-1].rule == "several-cudas"
+
+
+def test_megabytes_of_errors_do_not_hide_the_last_loss():
+    skipped = ("loss 0.5 " + "." * 2000 + "\nOSError: sample 7 was skipped\n") * 600
+    assert trainwatch.explain(skipped + FILLER + "loss 3e+20\nloss nan\nloss nan\n")[-1].title.endswith("3e+20")

@@ -1,6 +1,6 @@
 """Turns a log, a paste or a saved notebook into a `Report` of the errors in it.
 
-The steps, in order: `decoding`, `notebooks`, `sieve`, `cleaning`, `markers`, `tracebacks`.
+The steps, in order: `decoding`, `notebooks`, `sieve`, `cleaning` with `margins`, `markers`, `tracebacks`.
 """
 
 from trainwatch.logs.reading import read_paths, read_stream, read_text

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import html
-import os
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+
+from trainwatch.logs.margins import split_margins
 
 _ESCAPE = r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e)|\^\[|[\ufffd\u241b\u2190]|#033)"
 _COLOUR = re.compile(
@@ -34,13 +36,13 @@ _JSON_LINE = re.compile(
 _JSON_ESCAPES = {"n": "\n", "r": "\n", "t": "\t", "u003c": "<", "u003e": ">"}
 
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
-_MARGIN = re.compile(
-    r" {0,8}(?:"
-    r">(?!>> )|[|](?= |$)|E(?=   )|\d+\.\ds[ \t]+\d+(?=\s)"  # quoting, exception groups, pytest, Kaggle
-    rf"|\[?(?P<date>\d{{4}}[-/]\d\d[-/]\d\d|\d\d/\d\d/\d{{4}}|[A-Z][a-z]{{2}} [ \d]\d)?[T ]?(?P<clock>{_CLOCK})"
-    r"(?:Z| ?[+-]\d\d:?\d\d| UTC| [AP]M)?\]?:?"
-    r"|\[(?:rank|default) ?(?P<rank>\d{1,7})\]:|\[\d+,(?P<mpi>\d{1,7})\]<std(?:err|out)>:"
-    r")[ \t]?"
+_STAMP = rf"(?P<date>\d{{4}}[-/]\d\d[-/]\d\d|\d\d/\d\d/\d{{4}}|[A-Z][a-z]{{2}} [ \d]\d)?[T ]?(?P<clock>{_CLOCK})"
+_RANK = r"\[(?:rank|default) ?(?P<rank>\d{1,7})\]:|\[\d+,(?P<mpi>\d{1,7})\]<std(?:err|out)>:"
+_STAMP_OR_RANK = re.compile(f"{_STAMP}|{_RANK}")
+# These need not repeat: quoting, exception groups, pytest, a time stamp and a rank.
+_KNOWN_MARGIN = re.compile(
+    r"(?: {0,8}(?:>(?!>> )|[|](?= |$)|E(?=   )"
+    rf"|\[?{_STAMP}(?:Z| ?[+-]\d\d:?\d\d| UTC| [AP]M)?\]?:?|{_RANK})[ \t]?){{0,8}}"
 )
 _TAG_IN_LINE = re.compile(r"(?<=[^\n:])(?=\[rank\d{1,7}\]:)")
 _GLOG = re.compile(rf"\[?[EWIF](?:\d{{4}})?(?P<date>\d{{3,4}}) (?P<clock>{_CLOCK})")
@@ -48,10 +50,6 @@ _SRUN = re.compile(r" {0,4}(?P<rank>\d{1,5}): ")
 _PROGRESS = re.compile(
     r"(?:(?!Error|File ).){0,80}?(?:\d%\|[^|]{0,300}\|[^\[]{0,40}\[[^\]]{0,300}\]|\dit \[[^\]]{0,200}\])"
     r"| *\d+/\d+ (?:\[[=>.]+\]|\u2501+)(?:(?!Traceback|---|[A-Z]\w{2,30}Error: [A-Za-z']).)*"
-)
-_OWN_MARGIN = re.compile(
-    r"(?m)^[ \t]{0,8}(\S.{0,120}?)[ \t]{0,12}(?:(?<![\w.])[A-Z]\w{1,40}Error: "
-    r"|(File \"|(?<![\w-])(?:[A-Z]\w+(?<!ERROR) +)?Traceback \(most|(?<!-)-{1,5}> \d|Cell In ?\[))"
 )
 
 
@@ -77,9 +75,9 @@ def streams(passage: str) -> dict[int | None, Stream]:
     found: dict[int | None, Stream] = {}
     by_srun = _is_labelled_by_srun(text)
     was_dated = False
-    for raw in text.split("\n"):
-        label = _SRUN.match(raw) if by_srun else None
-        line, rank, date, clock = _without_margins(raw[label.end() :] if label else raw)
+    for margin, line in _lines(text, by_srun):
+        rank, date, clock = _rank_and_time(margin, line)
+        label = _SRUN.match(margin) if by_srun else None
         if ("%|" in line or "it [" in line or "/" in line[:12]) and (bar := _PROGRESS.match(line)):
             line = line[bar.end() :]
             if not line.strip():
@@ -90,8 +88,6 @@ def streams(passage: str) -> dict[int | None, Stream]:
             stream.add("", "")  # a logger's line is no part of the message above it
         was_dated = bool(date)
         stream.add(line.rstrip(), clock and f"{date} {clock.replace(',', '.')}".strip())
-    for stream in found.values():
-        stream.lines = _without_own_margin(stream.lines)
     return found
 
 
@@ -115,54 +111,35 @@ def _plain(text: str) -> str:
         text = re.sub(r"\\([_<>*\[\]])", r"\1", text)
     if "init" in text:  # Markdown takes the underscores of `__init__` for emphasis
         text = re.sub(r"init(?<!\winit)(?=\(\) (?:got|missing|takes|call|should)|\.py\b)", "__init__", text)
-    return _TAG_IN_LINE.sub("\n", text) if "[rank" in text else text
+    return text
 
 
-def _without_margins(line: str) -> tuple[str, int | None, str, str]:
-    """The line itself, with the rank, the date and the time that stood before it."""
-    rank, date, clock, start = None, "", "", 0
-    for _ in range(8):
-        if not (margin := _MARGIN.match(line, start)):
-            break
-        start = margin.end()
-        if number := margin["rank"] or margin["mpi"]:
+def _lines(text: str, by_srun: bool) -> Iterator[tuple[str, str]]:
+    """The margin of each line, and the line itself. A rank may begin its line before another has ended its own."""
+    for margin, rest in split_margins(text.split("\n")):
+        if by_srun and not margin and (label := _SRUN.match(rest)):
+            margin, rest = label[0], rest[label.end() :]
+        for line in _TAG_IN_LINE.split(rest) if "[rank" in rest else [rest]:
+            known = _KNOWN_MARGIN.match(line)
+            end = known.end() if known else 0
+            yield margin + line[:end], line[end:]
+            margin = ""
+
+
+def _rank_and_time(margin: str, line: str) -> tuple[int | None, str, str]:
+    """The rank, the date and the time of day."""
+    rank, date, clock = None, "", ""
+    for found in _STAMP_OR_RANK.finditer(margin):
+        if number := found["rank"] or found["mpi"]:
             rank = int(number)
-        elif margin["clock"]:
-            date, clock = margin["date"] or "", margin["clock"]
-    if not clock and (glog := _GLOG.match(line, start)):
+        else:
+            date, clock = found["date"] or "", found["clock"]
+    if not clock and (glog := _GLOG.match(line)):
         clock = glog["clock"]
-    return line[start:], rank, date, clock
+    return rank, date, clock
 
 
 def _is_labelled_by_srun(text: str) -> bool:
     """`srun --label` numbers lines by rank. Line numbers look the same, but do not repeat."""
-    labels = Counter(re.findall(r"(?m)^ {0,4}(\d{1,5}): +(?:File \"|Traceback \(|\[rank)", text))
+    labels = Counter(re.findall(r"(?m)^ {0,4}(\d{1,5}): .{0,200}?(?:File \"|Traceback \(|\[rank)", text))
     return bool(labels) and sum(labels.values()) >= 2 * len(labels)
-
-
-def _shared_start(lines: list[str]) -> list[str]:
-    """What every line begins with, numbers aside. A log of Java or R has no frames to learn its margin from."""
-    errors = [line for line in lines if "Error" in line or "Exception" in line]
-    starts = [re.sub(r"\d+", "0", line[:100].lstrip()) + " " for line in lines[:200] + errors[:20] if line]
-    common = os.path.commonprefix(starts) if errors and len(starts) > 4 else ""  # noqa: RUF071 - these are no paths
-    shared = re.match(r"0(?=\s)|.*[:|\]-]", common)
-    return [shared[0]] if shared else []
-
-
-def _without_own_margin(lines: list[str]) -> list[str]:
-    """Learns any other margin, such as line numbers or a logger's name, from the lines of a traceback."""
-    marked = [
-        line[:200] for line in lines if 'File "' in line or "Traceback" in line or "> " in line or "Error" in line
-    ]
-    found = [(re.sub(r"\d+", "0", margin), marker) for margin, marker in _OWN_MARGIN.findall("\n".join(marked))]
-    sure = {shape for shape, marker in found if marker}  # source code names errors too
-    shapes = Counter(shape for shape, _ in found if shape in sure)
-    margins = [
-        re.sub(r"(?:\\ )+", " +", re.escape(shape)).replace("0", r"\d+")
-        for shape in [shape for shape, times in shapes.most_common(4) if times >= 2] or _shared_start(lines)
-        if not re.search(r"Error|Exception|Original|File|Caused|except|^-|Cell In", shape)
-    ]
-    if not margins:
-        return lines
-    margin = re.compile(rf"^[ \t]*(?:{'|'.join(sorted(margins, key=len, reverse=True))})(?:[ \t]|$|(?<=[:|\]]))")
-    return [margin.sub("", line, count=1) for line in lines]

@@ -79,11 +79,16 @@ class _Reader:
         self._report.is_partial |= left_out
         if rank is not None:
             self._report.ranks.add(rank)
-        if self._size >= _MOST_TEXT:  # earlier files have given enough of what stands around errors
+        has_enough = self._size >= _MOST_TEXT  # of what stands around errors, from earlier files
+        if has_enough:
             passages = [part for part in map(sieve.narrowed, passages) if part]
         for passage in passages:
             for tag, stream in cleaning.streams(passage).items():
-                self._read_stream(stream, rank if tag is None else tag)
+                lines = markers.structured(stream.lines)
+                if not has_enough:
+                    self._texts.append("\n".join(lines))
+                    self._size += len(self._texts[-1])
+                self._read_stream(stream, lines, rank if tag is None else tag)
 
     def report(self) -> Report:
         self._report.text = "\n".join(self._texts)
@@ -91,13 +96,9 @@ class _Reader:
             raise Unreadable("The text is empty. Give a log, a traceback or a saved notebook.")
         return self._report
 
-    def _read_stream(self, stream: cleaning.Stream, rank: int | None) -> None:
-        lines = markers.structured(stream.lines)
+    def _read_stream(self, stream: cleaning.Stream, lines: list[str], rank: int | None) -> None:
         if rank is not None:
             self._report.ranks.add(rank)
-        if self._size < _MOST_TEXT:
-            self._texts.append("\n".join(lines)[-_MOST_TEXT:])
-            self._size += len(self._texts[-1])
         timed: set[Failure] = set()
         failures = tracebacks.failures_in(lines)
         for number, failure in enumerate(failures, 1):

@@ -103,6 +103,6 @@ class Failure:
 @dataclass
 class Report:
     failures: list[Failure] = field(default_factory=list)  # each distinct fault once, in the order of the text
-    text: str = ""  # cleaned; of a long log, its two ends and the parts around errors
+    text: str = ""  # cleaned; of a long log, its two ends and the parts around errors and landmarks
     ranks: set[int] = field(default_factory=set)  # every rank that wrote anything
     is_partial: bool = False  # whether the text had more errors than were read

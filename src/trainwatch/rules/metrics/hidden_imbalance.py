@@ -10,15 +10,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from trainwatch.logs import Report
+from trainwatch.logs.landmarks import CLASS, COUNTS, SCORES_HEADER
 from trainwatch.rules import Finding, notice
 
-_COUNTS = re.compile(
-    r"(?i)(?:correct|acc\w*|recall)\b[^\n(]{0,20}?\(? ?(?<![\d.,])(\d[\d,]{0,12}) ?(?:of|/) ?(\d[\d,]{0,12})"
-)
-_CLASS = re.compile(r"(?i)(?<![a-z])(?:pos(?:itives?)?|neg(?:atives?)?|class[ _]?\w+|label[ _]?\w+)(?![a-z])")
-_TABLE = re.compile(
-    r"precision +recall +f1-score +support\s(.{1,3000}?)\s(?:accuracy|micro avg|avg / total)", re.DOTALL
-)
+_TABLE = re.compile(rf"{SCORES_HEADER.pattern}(.{{1,3000}}?)\s(?:accuracy|micro avg|avg / total)", re.DOTALL)
 _ROW = re.compile(r"(\S[^\n]{0,40}?) +[01]\.\d+ +([01]\.\d+) +[01]\.\d+ +(\d{1,12})")
 
 
@@ -50,10 +45,10 @@ def rare_class_missed(report: Report) -> Finding | None:
 
 def _from_counts(text: str) -> Iterator[Score]:
     end = 0
-    for found in _COUNTS.finditer(text):
+    for found in COUNTS.finditer(text):
         before = text[max(found.start() - 80, end) : found.start(1)]
         end = found.end()
-        if names := _CLASS.findall(before):
+        if names := CLASS.findall(before):
             yield Score(names[-1], int(found[1].replace(",", "")), int(found[2].replace(",", "")))
 
 

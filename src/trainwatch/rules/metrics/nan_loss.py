@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import re
-
 from trainwatch.logs import Report
+from trainwatch.logs.landmarks import LOSS
 from trainwatch.rules import Finding, notice
-
-_LOSS = re.compile(r"(?i)(?<!val_)(?<!eval_)loss\W{1,4}(nan|inf|\d+\.\d+(?:e[-+]?\d+)?)\b")
 
 
 @notice("nan-in-log")
 def stays_nan(report: Report) -> Finding | None:
-    losses = [loss.lower() for loss in _LOSS.findall(report.text)]
+    losses = [loss.lower() for loss in LOSS.findall(report.text)]
     if len(losses) < 2 or not set(losses[-2:]) <= {"nan", "inf"}:
         return None
     finite = [loss for loss in losses if loss not in ("nan", "inf")]

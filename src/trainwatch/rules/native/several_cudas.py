@@ -5,19 +5,19 @@ from __future__ import annotations
 import re
 
 from trainwatch.logs import Report
+from trainwatch.logs.landmarks import CUDA_FOLDER
 from trainwatch.model.phrases import listing
 from trainwatch.rules import Finding, notice
 
 _SEARCH_PATH = re.compile(
     r"(?m)(?:^|\s)(Path|PATH|LD_LIBRARY_PATH|java\.library\.path) ?[:=]((?:.|\n(?![\w.()]+ ?[:=] ))*)"
 )
-_CUDA = re.compile(r"(?i)cuda(?:[\\/]v|-)(\d+\.\d+)[\\/](?:bin|lib)")
 
 
 @notice("several-cudas")
 def on_one_path(report: Report) -> Finding | None:
-    for name, path in _SEARCH_PATH.findall(report.text) if report.failures and _CUDA.search(report.text) else ():
-        versions = list(dict.fromkeys(_CUDA.findall(path[:10_000])))
+    for name, path in _SEARCH_PATH.findall(report.text) if report.failures and CUDA_FOLDER.search(report.text) else ():
+        versions = list(dict.fromkeys(CUDA_FOLDER.findall(path[:10_000])))
         if len(versions) > 1:
             return Finding(
                 f"Several CUDA versions are on the path: {listing(versions)}",
