@@ -68,3 +68,16 @@ model = weakref.ref(sys.last_traceback.tb_next.tb_next.tb_frame.f_locals["traine
     wiped.run("fit(4)")
     wiped.check("gc.collect()\nassert model() is None")
     assert "This card's model is gone" in wiped.run("button.press()").error
+
+
+def test_an_interrupt_gets_one_line_where_a_trained_model_would_be_lost(wiped):
+    wiped.check("import signal" + TRAINER.replace('raise OSError("the disk is gone")', "signal.raise_signal(2)"))
+    for cell in ("fit(0)", "kept = Trainer()\nfit(3, kept)"):
+        assert not wiped.run(cell).printed
+    stopped = wiped.run("fit(3)")
+    assert stopped.reply["ename"] == "KeyboardInterrupt" and stopped.card is None
+    assert stopped.printed == (
+        "`trainer.net` is trained, and only the stopped function holds the weights. `%trainwatch rescue` keeps them.\n"
+    )
+    wiped.check("%trainwatch rescue")
+    wiped.check("assert rescued_opt.state[rescued_net[0].weight]['step'] == 3")

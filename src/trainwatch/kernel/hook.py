@@ -21,7 +21,7 @@ from trainwatch.notebook.history import Run
 if TYPE_CHECKING:
     from trainwatch.model.diagnosis import Diagnosis
 
-_STOPPED_BY_THE_USER = (KeyboardInterrupt, asyncio.CancelledError, bdb.BdbQuit)
+_STOPPED_BY_THE_USER = (asyncio.CancelledError, bdb.BdbQuit)
 
 
 class Hook:
@@ -37,7 +37,9 @@ class Hook:
         self.recorder.on_end.remove(self.explain)
 
     def explain(self, run: Run, error: BaseException | None) -> None:
-        if error is not None and not isinstance(error, _STOPPED_BY_THE_USER) and not is_refusal(error):
+        if isinstance(error, KeyboardInterrupt):
+            self.rescue.mention(error)
+        elif error is not None and not isinstance(error, _STOPPED_BY_THE_USER) and not is_refusal(error):
             import trainwatch.engine  # noqa: F401 (first, as for a thread's card: the two then take turns)
             from trainwatch.sandbox import interrupts
 

@@ -36,6 +36,13 @@ class Rescue:
             note = self._note(error)
         return (replace(card, evidence=(*card.evidence, *note)) for card in versions)
 
+    def mention(self, interrupt: BaseException) -> None:
+        """An interrupted cell gets no card, and so one line says it."""
+        if interrupt is getattr(sys, "last_value", None) and (models := self._models(interrupt)):
+            from trainwatch.render.wording import printable
+
+            print(printable(_offer(models, "the stopped function")))
+
     def rescue(self, file: str | None = None, model: Callable[[], Any] | None = None) -> None:
         """With `file` it saves a checkpoint too. `model` refers to the one that a card spoke of."""
         from trainwatch.render.wording import printable
@@ -62,16 +69,18 @@ class Rescue:
 
     def _note(self, error: BaseException) -> tuple[Fact, ...]:
         from trainwatch.model.diagnosis import Fact
-        from trainwatch.values.stranded import stranded
 
-        models = [each for each in stranded(error, self.notebook) if each.is_model]
+        models = self._models(error)
         self._model = weakref.ref(models[0].value) if models else None
         if not models:
             return ()
-        paths, verb = " and ".join(f"`{each.path}`" for each in models[:3]), "are" if models[1:] else "is"
-        text = f"{paths} {verb} trained, and only this error holds the weights. `%trainwatch rescue` keeps them."
-        self._fact = Fact("to rescue", text)
+        self._fact = Fact("to rescue", _offer(models, "this error"))
         return (self._fact,)
+
+    def _models(self, error: BaseException) -> list[Stranded]:
+        from trainwatch.values.stranded import stranded
+
+        return [each for each in stranded(error, self.notebook) if each.is_model]
 
     def buttons(self, diagnosis: Diagnosis) -> Iterator[Button]:
         model = self._model
@@ -91,6 +100,11 @@ class Rescue:
         namespace = self.notebook.namespace
         kept = ((name, word) for name, (word, key) in self._bound.items() if id(namespace.get(name)) == key)
         return [Stranded(word, name, namespace[name]) for name, word in kept]
+
+
+def _offer(models: list[Stranded], holder: str) -> str:
+    paths, verb = " and ".join(f"`{each.path}`" for each in models[:3]), "are" if models[1:] else "is"
+    return f"{paths} {verb} trained, and only {holder} holds the weights. `%trainwatch rescue` keeps them."
 
 
 def _save(work: list[Stranded], file: str) -> None:
