@@ -37,7 +37,9 @@ def forecast_magic(shell: Any, notebook: Notebook, line: str, cell: str) -> None
     try:
         options = _Options().parse_args(shlex.split(line, comments=True))
         batch = [_variable(notebook, name) for name in " ".join(options.batch).replace(",", " ").split()]
-        found = forecast_cell(_source(cell), notebook, batch, options.device, " ".join(options.capacity) or None)
+        source = _source(cell)
+        _import_torch()
+        found = forecast_cell(source, notebook, batch, options.device, " ".join(options.capacity) or None)
     except (ForecastError, TypeError, ValueError) as error:
         raise UsageError(str(error)) from Refused(str(error))  # it says all there is to say, and gets no card
     shell.display_pub.publish({"text/plain": forecast_text(found), "text/html": forecast_html(found)}, {})
@@ -60,6 +62,14 @@ def _variable(notebook: Notebook, name: str) -> Any:
     return notebook.namespace[name]
 
 
+def _import_torch() -> None:
+    """The cell may be the first to import it, itself or through a file."""
+    try:
+        importlib.import_module("torch")
+    except ImportError as error:
+        raise ForecastError(f"The cell cannot be forecast: {error}.") from None
+
+
 def _source(cell: str) -> Source:
     source = Source(f"\n{cell}")  # the magic is line 1
     if not source.tree.body:
@@ -67,12 +77,4 @@ def _source(cell: str) -> Source:
             ast.parse(textwrap.dedent(source.text))
         except SyntaxError as error:
             raise ForecastError(f"The cell cannot be forecast, because of line {error.lineno}: {error.msg}.") from None
-    for node in source.tree.body:
-        modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        modules += [node.module or ""] if isinstance(node, ast.ImportFrom) else []
-        if any(module.partition(".")[0] == "torch" for module in modules):
-            try:
-                importlib.import_module("torch")  # the cell asks for it
-            except ImportError as error:
-                raise ForecastError(f"The cell cannot be forecast: {error}.") from None
     return source

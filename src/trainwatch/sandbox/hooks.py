@@ -48,7 +48,7 @@ class Hooks:
 
     def seen(self, place: int, value: Any) -> Any:
         self.observer.seen(*self._places[place], value)
-        return value
+        return self.observer.in_place_of(value)
 
     def passed(self, value: Any = None) -> Any:
         self.observer.passed()

@@ -25,6 +25,10 @@ class Observer:
     def seen(self, source: Source, node: Any, value: Any) -> None:
         """An expression gave a value, or a simple statement has begun."""
 
+    def in_place_of(self, value: Any) -> Any:
+        """What a traced expression gives."""
+        return value
+
     def passed(self) -> None:
         """The watched statement ran without an error."""
 

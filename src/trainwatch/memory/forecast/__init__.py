@@ -2,8 +2,8 @@
 
 The sandbox gives the step copies, in which `copies` puts `fakes` for tensors, and `trust` says what else may run.
 `calls` and `dispatch` stand in for torch's kernels, `kernels` says what the real ones would allocate, and the `ledger`
-books it. `training` follows layers and phases. `planning` compares several rehearsals. Only this file, `ledger` and
-`result` can be imported without torch.
+books it. `training` follows layers and phases, `loaders` serve batches, and `gpu` answers for a GPU that is not there.
+`planning` compares several rehearsals. Only this file, `ledger` and `result` can be imported without torch.
 """
 
 from __future__ import annotations

@@ -34,6 +34,7 @@ class Calls(TorchFunctionMode):  # type: ignore[misc]
         self.dispatch, self.fakes, self.backward = dispatch, dispatch.fakes, backward
         self.on_cuda = dispatch.kernels.device == "cuda"
         self.meet = meet  # hears of each device that the step asks for
+        self._has_named_gpu = False
 
     def __torch_function__(self, func: Any, kinds: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
@@ -43,8 +44,14 @@ class Calls(TorchFunctionMode):  # type: ignore[misc]
             return self._move(name, *args, **kwargs)
         if name == PARSE_TO:
             args = tuple(map(self._here, args))
-        if "device" in kwargs:
-            kwargs = {**kwargs, "device": self._here(kwargs["device"])}
+        if (device := kwargs.get("device")) is not None:
+            made = self._call(name, func, args, {**kwargs, "device": self._here(device)})
+            return made if self._is_host(device) else self._placed(made)
+        if name == "__setitem__" and self.dispatch.bends_batches:
+            return self._store(func, *args)
+        return self._call(name, func, args, kwargs)
+
+    def _call(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if name in _READS:
             self._read(args[0])
         if name == "__set__" and isinstance(args[0], torch.nn.Parameter) and not self._is_ours(args[0]):
@@ -61,6 +68,24 @@ class Calls(TorchFunctionMode):  # type: ignore[misc]
         finally:
             self.dispatch.in_composite = False
 
+    def _store(self, func: Any, table: Any, *rest: Any) -> None:
+        """A table with a place for each sample has none for the rows that we have added. A write takes no memory."""
+        try:
+            func(table, *rest)
+        except (RuntimeError, IndexError):
+            if block := self.fakes.block(table):
+                block.exact = False
+
+    def _placed(self, tensor: Any) -> Any:
+        with self.dispatch.paused():
+            if isinstance(tensor, torch.Tensor) and (block := self.fakes.block(tensor)):
+                block.placed = True
+        return tensor
+
+    def _is_host(self, device: Any) -> bool:
+        """On a laptop `device` is the CPU, and still means the planned GPU. So does `x.device`, as fakes are there."""
+        return self._has_named_gpu and isinstance(device, str) and device == "cpu"
+
     def _is_ours(self, tensor: Any) -> bool:
         with self.dispatch.paused():
             lazy = isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin)
@@ -72,11 +97,13 @@ class Calls(TorchFunctionMode):  # type: ignore[misc]
         if not kind.startswith(ACCELERATORS):
             return device
         self.meet(kind.partition(":")[0])
+        self._has_named_gpu = True
         return "cpu"
 
     def _move(self, name: str, tensor: Any, *args: Any, **kwargs: Any) -> Any:
         if name == "pin_memory":
             return tensor
+        leaves = name == "cpu" or self._is_host(args[0] if args else kwargs.get("device"))
         if name != "to":
             self._here(name)
             args, kwargs = ("cpu",), {k: v for k, v in kwargs.items() if k == "memory_format"}
@@ -86,11 +113,12 @@ class Calls(TorchFunctionMode):  # type: ignore[misc]
         block = self.fakes.block(tensor)
         if not (self.on_cuda and names_device and block):
             return tensor.to(*args, **kwargs)
-        # On a laptop `.to(device)` names the CPU, and still means the planned GPU. Only `.cpu()` leaves it.
-        if block.counted == (name != "cpu"):
-            return tensor.to(*args, **kwargs)
-        with self.dispatch.from_host(onto_device=name != "cpu"):
-            return tensor.to(*args, **{**kwargs, "copy": True})
+        if block.counted != leaves:
+            moved = tensor.to(*args, **kwargs)
+        else:
+            with self.dispatch.from_host(onto_device=not leaves):
+                moved = tensor.to(*args, **{**kwargs, "copy": True})
+        return moved if leaves else self._placed(moved)
 
     def _read(self, tensor: Any) -> None:
         block = self.fakes.block(tensor)

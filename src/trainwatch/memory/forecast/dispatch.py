@@ -49,6 +49,7 @@ class Dispatch(DispatchMode):
         self.multiplying: set[bool] = set()  # the threads that call BLAS: autograd's is True
         self.in_composite = False
         self.is_paused = False
+        self.bends_batches = False  # whether a loader has given rows that the real one would not
         self._reads_host = False
 
     @contextlib.contextmanager
@@ -133,6 +134,7 @@ class Dispatch(DispatchMode):
     def _read(self, operation: Operation, inputs: list[Any]) -> tuple[bool, bool]:
         """Whether all inputs hold their true values, and whether all are at least single stand-ins."""
         exact = guessed = True
+        self.ledger.placing = False
         for tensor in inputs:
             if tensor.layout != torch.strided or getattr(tensor, "is_nested", False) or tensor.is_quantized:
                 raise Refusal(_IRREGULAR)
@@ -143,7 +145,8 @@ class Dispatch(DispatchMode):
                 exact = exact and tensor.device.type == "cpu" and self.fakes.affords(Layout.of(tensor).nbytes)
             else:
                 exact = exact and block.exact
-                is_there = not block.born or block.role == BATCH  # and now we know that the step needs it
+                self.ledger.placing |= (block.placed or block.layer is not None) and not self._reads_host
+                is_there = not block.born or block.waits or block.role == BATCH  # and now the step needs it
                 if is_there and not self._reads_host and operation.name not in self.kernels.host_reads:
                     block.counted = True
             guessed = guessed and block is not None and block.backed and tensor.numel() == 1

@@ -29,6 +29,8 @@ class Block:
     layer: Any = None
     died: int | None = None
     counted: bool = True  # false for what lies on another device, or was copied and never used
+    placed: bool = False  # it is known to be on the device: the code named that, or it comes from what is there
+    waits: bool = False  # it was made before the training, and is on the device if a step uses it
     backed: bool = False  # it has bytes of its own
     exact: bool = False  # and they hold what a real run would
 
@@ -41,6 +43,8 @@ class Ledger:
         self.phase = "forward"
         self.layer: Any = None
         self.counting = True
+        self.placing = False
+        self._last_step = 0  # the latest moment of a loader, a backward pass or an update
         self._overwritten: list[tuple[Block, int]] = []
 
     @property
@@ -50,11 +54,13 @@ class Ledger:
     def tick(self) -> None:
         if self.phase != "loading":
             self.moments.append((self.phase, self.layer))
+        if self.phase != "forward":
+            self._last_step = self.now
 
     def open(self, size: int) -> Block:
         role = ACTIVATIONS if self.phase == "forward" else TEMPORARIES
         self.blocks.append(Block(-(-size // self.granule) * self.granule, self.now, role, self.layer))
-        self.blocks[-1].counted = self.counting
+        self.blocks[-1].counted, self.blocks[-1].placed = self.counting, self.placing
         return self.blocks[-1]
 
     def close(self, block: Block) -> None:
@@ -66,6 +72,14 @@ class Ledger:
             block = self.open(size)
             block.role = WORKSPACE
             self.close(block)
+
+    def end_setup(self, has_host: bool) -> None:
+        """What was made since the last step is no activation. Most of it is data, which lies on the host."""
+        for block in self.blocks:
+            if block.born > self._last_step and block.role in (ACTIVATIONS, WORKSPACE) and block.layer is None:
+                block.role = OTHER
+                if has_host and block.counted and not block.placed:
+                    block.counted, block.waits = False, True
 
     def may_overwrite(self, block: Block) -> None:
         """If nothing outlives the current operation to hold `block`, a real run writes the result into it."""

@@ -7,7 +7,7 @@ import itertools
 import multiprocessing
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.utils.data import IterableDataset, default_collate
@@ -18,6 +18,9 @@ from trainwatch.memory.forecast.kernels.base import size
 from trainwatch.memory.forecast.result import LoaderCost, Refusal
 from trainwatch.memory.forecast.shapes import tensors_in
 from trainwatch.memory.forecast.training import Training
+from trainwatch.sandbox.guard import Guard
+from trainwatch.sandbox.tripwires import replaced
+from trainwatch.values import type_name
 
 _SAMPLES = 64  # a custom `collate_fn` may pad to the longest, so it sees this many, time permitting
 _LOADING_SECONDS = 0.25
@@ -27,27 +30,64 @@ _WORKER_BYTES = {"fork": 32 * 2**20}
 _SPAWNED_WORKER_BYTES = 256 * 2**20
 
 
+class BatchSize(NamedTuple):
+    setting: int  # a loader's `batch_size`
+    rows: int  # fewer, if the whole data set is
+
+
 class Loaders:
-    """`batch` replaces the size of the first loader's batches, and the others' change in proportion."""
-
-    def __init__(self, copier: FakeCopier, training: Training, batch: int | None) -> None:
-        self.copier, self.training, self.batch = copier, training, batch
-        self.first_size: int | None = None
+    def __init__(self, copier: FakeCopier, training: Training) -> None:
+        self.copier, self.training, self.resizing = copier, training, training.resizing
         self.costs: dict[int, tuple[Any, LoaderCost]] = {}
+        self._first: BatchSize | None = None
+        self._first_trained: BatchSize | None = None
 
-    def iterate(self, real: Any, loader: Any) -> Iterator[Any]:
+    @property
+    def batch(self) -> BatchSize | None:
+        """That of the loader that trains, as another may have validated before it."""
+        return self._first_trained or self._first
+
+    def follow(self, stack: contextlib.ExitStack, guard: Guard) -> None:
+        stack.enter_context(replaced(guard, "torch.utils.data.DataLoader.__iter__", self._iterate))
+        if self.resizing:  # the batch may have outgrown the data set
+            stack.enter_context(replaced(guard, "torch.utils.data.DataLoader.__len__", lambda real, x: real(x) or 1))
+
+    def _iterate(self, real: Any, loader: Any) -> Iterator[Any]:
+        self.training.ledger.end_setup(has_host=self.copier.dispatch.kernels.device != "cpu")
+        self.training.has_loaded = True
         try:
             count = len(loader)
         except TypeError:  # a stream
             count = 0
         if not loader.batch_size:
             return self.training.limited(self._as_they_come(real, loader), count)
-        self.first_size = self.first_size or loader.batch_size
-        rows = max(loader.batch_size * (self.batch or self.first_size) // self.first_size, 1)
-        if count == 1 and not self.batch and not isinstance(loader.dataset, IterableDataset):
-            rows = min(rows, len(loader.sampler))
-        count = -(-count * loader.batch_size // rows) if self.batch else count
-        return self.training.limited(self._batches(loader, rows, count), count)
+        rows = last = loader.batch_size
+        if self.resizing:
+            rows = last = self.resizing.applied_to(rows)
+            count = -(-count * loader.batch_size // rows)
+            self.copier.dispatch.bends_batches = True
+        elif count and not loader.drop_last and not isinstance(loader.dataset, IterableDataset):
+            last = len(loader.sampler) - (count - 1) * rows
+        batch = BatchSize(loader.batch_size, last if count == 1 else rows)
+        self._first = self._first or batch
+        return self.training.limited(self._batches(loader, batch.rows, self._rows(batch, count, last)), count)
+
+    def _rows(self, batch: BatchSize, count: int, last: int) -> Iterator[int]:
+        """Of each batch. However little data there is, a full one follows the step that makes an optimizer's state."""
+        training = self.training
+        backwards, updates = training.backwards, training.updates
+        for number in itertools.count(1):
+            if training.backwards > backwards:
+                self._first_trained = self._first_trained or batch
+            if not count or number < count:  # a stream has no length
+                yield batch.rows
+            elif (updates, training.updates) == (0, 1):
+                self.copier.dispatch.bends_batches = True
+                yield batch.rows
+            elif number == count:
+                yield last
+            else:
+                return
 
     @contextlib.contextmanager
     def _loading(self) -> Iterator[None]:
@@ -65,15 +105,15 @@ class Loaders:
                 return
             yield self._delivered(loader, batch.pop())
 
-    def _batches(self, loader: Any, rows: int, count: int) -> Iterator[Any]:
+    def _batches(self, loader: Any, most: int, sizes: Iterator[int]) -> Iterator[Any]:
         stacks = loader.collate_fn is default_collate
         with self._loading():
             samples = _samples(loader, 2 if stacks else min(_SAMPLES, loader.batch_size))
-        if not stacks and rows > _MOST_COLLATED:
-            raise Refusal(f"a batch of {rows:,} is too large to pass through `collate_fn`")
+        if not stacks and most > _MOST_COLLATED:
+            raise Refusal(f"a batch of {most:,} is too large to pass through `collate_fn`")
         if not samples:
             return
-        for _ in range(count) if count else itertools.count():  # a stream has no length
+        for rows in sizes:
             yield self._delivered(loader, self._collated(loader, samples, rows, stacks))
 
     def _collated(self, loader: Any, samples: list[Any], rows: int, stacks: bool) -> Any:
@@ -120,4 +160,4 @@ def _cost(loader: Any, batch_bytes: int) -> LoaderCost:
     context = loader.multiprocessing_context
     method = context.get_start_method() if context else multiprocessing.get_start_method(allow_none=True)
     each = _WORKER_BYTES.get(method or multiprocessing.get_all_start_methods()[0], _SPAWNED_WORKER_BYTES)
-    return LoaderCost("DataLoader", workers, batch_bytes, batches, workers * each)
+    return LoaderCost(f"DataLoader({type_name(loader.dataset)})", workers, batch_bytes, batches, workers * each)

@@ -35,6 +35,8 @@ def plan(subject: Subject, batch: tuple[object, ...], device: str | None, capaci
     notes = [*trace.notes, *([_CALIBRATION] if kind == "cuda" else [])]
     if trace.backwards and not trace.updates:
         notes.append("No optimizer took a step, so the forecast has no optimizer state that a step would make.")
+    if trace.batch_setting and trace.rows < trace.batch_setting:
+        notes.append(f"The batch size is {trace.batch_setting:,}, but the data set has only {trace.rows:,} samples.")
     context = CONTEXT if kind == "cuda" else 0
     if capacity is None and kind == "cpu":
         capacity = _room_in_ram(trace)
@@ -57,6 +59,8 @@ def plan(subject: Subject, batch: tuple[object, ...], device: str | None, capaci
                 savings.append(Saving(f"accumulating {pieces} batches of {size}", traces[-1].accumulating))
         if trace.batch and usable is not None:
             largest = _largest_batch(rehearsal, traces, usable)
+            seen = (note for each in traces if each.batch == largest for note in each.notes)
+            notes += [f"At the largest batch: {note}" for note in seen if note not in notes]
     except ForecastError as error:
         notes.append(f"Other batch sizes were not forecast. {error}")
     return Forecast(
@@ -105,7 +109,7 @@ def _first_rehearsal(subject: Subject, batch: tuple[object, ...], device: str | 
     if isinstance(subject, Cell) and trace.batch is None and trace.likely_batch:
         rehearsal = replace(rehearsal, batch=trace.likely_batch, updates={})
         trace = rehearsal.run()
-    return rehearsal, trace
+    return replace(rehearsal, batch_setting=trace.batch_setting), trace
 
 
 def _room_in_ram(trace: Trace) -> int:

@@ -17,6 +17,7 @@ from trainwatch.memory.forecast.kernels import CPU, Kernels
 from trainwatch.memory.forecast.ledger import Ledger
 from trainwatch.memory.forecast.loaders import Loaders
 from trainwatch.memory.forecast.optimizers import Enough, Update
+from trainwatch.memory.forecast.resizing import Resizing
 from trainwatch.memory.forecast.result import ForecastError, Refusal
 from trainwatch.memory.forecast.subjects import Subject
 from trainwatch.memory.forecast.trace import Trace, summarise
@@ -26,7 +27,6 @@ from trainwatch.notebook.history import Notebook
 from trainwatch.notebook.source import INSTRUMENTED
 from trainwatch.sandbox import Budget, Sandbox, Stop
 from trainwatch.sandbox.permits import Permits
-from trainwatch.sandbox.tripwires import replaced
 
 SECONDS = 60.0
 
@@ -41,6 +41,7 @@ class Rehearsal:
     kernels: Kernels | None  # None is the CPU, until the step shows that it is meant for another device
     batch: tuple[Any, ...] = ()  # real tensors
     blas_workspace: int = 0
+    batch_setting: int | None = None  # of the loader that gives the batch, once a run has shown it
     # What one run has worked out for the next.
     plans: dict[Any, Any] = field(default_factory=dict)
     updates: dict[Any, Update] = field(default_factory=dict)
@@ -76,7 +77,8 @@ class Rehearsal:
 
         kernels = self.kernels or CPU
         dispatch = Dispatch(Fakes(Ledger(kernels.granule)), kernels, self.plans, note)
-        training = Training(dispatch, mixed, self.updates)
+        resizing = Resizing(self.batch_setting, size) if self.batch_setting and size else None
+        training = Training(dispatch, mixed, self.updates, resizing)
         calls = Calls(dispatch, training.backward, meet)
         names: dict[str, Any] = {}
         failure = ""
@@ -84,7 +86,7 @@ class Rehearsal:
         def play() -> None:
             nonlocal failure
             training.follow(box.undo, box.guard)
-            box.undo.enter_context(replaced(box.guard, "torch.utils.data.DataLoader.__iter__", loaders.iterate))
+            loaders.follow(box.undo, box.guard)
             box.undo.enter_context(dispatch)
             box.undo.enter_context(calls)
             try:
@@ -101,14 +103,15 @@ class Rehearsal:
         ) as box:
             copier: Any = box.arrays
             training.leaves = copier.leaves
-            loaders = Loaders(copier, training, None if given else size)
+            loaders = Loaders(copier, training)
             outcome = box.run(play)
             if outcome.error:
                 raise outcome.error
             if failure := failure or outcome.stopped or "":
-                if training.updates < 2 and not training.rounds:
+                if training.updates < 2 and not training.has_ended_a_loop:
                     raise ForecastError(f"The step cannot be forecast, because {failure}.{_way_on(self.permits)}")
-                notes[failure] = f"The forecast leaves out what follows the training steps, because {failure}."
+                shown = "the training steps" if training.backwards else "its first loop, and has no training step"
+                notes[failure] = f"The forecast leaves out what follows {shown}, because {failure}."
             names = {**box.names(), **names}
             noted = tuple(notes.values())
             return summarise(training, copier, loaders, names, devices, noted, size or given, self.blas_workspace)

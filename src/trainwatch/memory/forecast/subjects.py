@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -13,7 +15,10 @@ from trainwatch.memory.forecast.training import Training
 from trainwatch.notebook.history import Notebook
 from trainwatch.notebook.source import Source
 from trainwatch.sandbox import Sandbox
+from trainwatch.sandbox.scripts import run_script, script_of
 from trainwatch.values import is_a
+
+_PYTHON = re.compile(r"^! *python[\d.]* +(?:-u +)?")  # a script takes the same memory in a process of its own
 
 
 class Subject(Protocol):
@@ -53,11 +58,23 @@ class Cell:
             nonlocal setup
             for index, statement in enumerate(statements[start:], start):
                 known = _trainables(box)
-                box.execute(self.source, statement)
+                self._execute(box, statement)
                 if not training.backwards and _trainables(box) - known - box.originals().keys():
                     setup = index + 1  # it built a model or an optimizer, which a second step does not
 
-        _twice(training, lambda: run(0), lambda: None if training.rounds or training.updates > 1 else run(setup))
+        def run_again() -> None:
+            only_predicts = training.has_loaded and not training.backwards
+            if not (training.rounds or training.updates > 1 or only_predicts):
+                run(setup)
+
+        _twice(training, lambda: run(0), run_again)
+
+    def _execute(self, box: Sandbox, statement: ast.stmt) -> None:
+        line = _PYTHON.sub("%run ", self.source.lines[statement.lineno - 1].strip())
+        if script := script_of(line):
+            run_script(box, script, lambda source: source)
+        else:
+            box.execute(self.source, statement)
 
 
 def _trainables(box: Sandbox) -> set[int]:

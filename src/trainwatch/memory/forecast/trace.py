@@ -26,6 +26,7 @@ _MOMENTS = {"backward": "in the backward pass", "optimizer": "in the optimizer's
 @dataclass(frozen=True)
 class Trace:
     batch: int | None
+    batch_setting: int | None  # of the loader that gives the batch
     timeline: list[int]  # the bytes in use during each operation or optimizer step
     parts: dict[str, int]
     moment: str
@@ -80,7 +81,8 @@ def summarise(
     place = f", in `{paths[id(layer)]}`" if id(layer) in paths else ""
     called = {id(value): name for name, value in names.items()}
     return Trace(
-        batch=batch or loaders.first_size,
+        batch=batch or (loaders.batch.rows if loaders.batch else None),
+        batch_setting=loaders.batch.setting if loaders.batch and not batch else None,
         timeline=[used + extra for used in _with_whole_updates(book, timeline)],
         parts=dict((book.by_role(top) + Counter(fixed)).most_common()),
         moment=_MOMENTS.get(phase, "in the forward pass") + place,

@@ -12,6 +12,7 @@ import torch
 from trainwatch.memory.forecast import ledger, precision
 from trainwatch.memory.forecast.dispatch import Dispatch
 from trainwatch.memory.forecast.optimizers import Optimizers, Update
+from trainwatch.memory.forecast.resizing import Resizing, names_a_batch_size
 from trainwatch.memory.forecast.shapes import tensors_in
 from trainwatch.sandbox import Observer
 from trainwatch.sandbox.guard import Guard
@@ -22,9 +23,12 @@ _MOST_ACCUMULATED = 128
 
 
 class Training(Observer):
-    def __init__(self, dispatch: Dispatch, mixed: bool, updates: dict[Any, Update]) -> None:
+    def __init__(self, dispatch: Dispatch, mixed: bool, updates: dict[Any, Update], resizing: Resizing | None) -> None:
         self.dispatch, self.fakes, self.ledger = dispatch, dispatch.fakes, dispatch.ledger
         self.mixed = mixed  # add mixed precision, to see what that would save
+        self.resizing = resizing
+        self.has_loaded = False
+        self.has_ended_a_loop = False  # and no model has run since
         self.was_mixed = False
         self.models: dict[int, Any] = {}  # the modules that the step itself calls
         self.first_inputs: list[int] = []  # the lengths of what the first of them received
@@ -59,6 +63,12 @@ class Training(Observer):
                 for leaf in self.leaves.values():
                     self._label_for(leaf.grad, ledger.GRADIENTS, leaf)
 
+    def traces(self, source: Any, node: Any) -> bool:
+        return self.resizing is not None and names_a_batch_size(node)
+
+    def in_place_of(self, value: Any) -> Any:
+        return self.resizing.applied_to(value) if self.resizing else value
+
     def loop(self, source: Any, node: Any, items: Iterable[Any], frame: Any) -> Iterable[Any]:
         return self.limited(items)
 
@@ -74,6 +84,7 @@ class Training(Observer):
             shown = updated >= _ROUNDS or (updated >= 2 and done >= _ROUNDS) or trained >= _MOST_ACCUMULATED
             if shown or (batches is not None and not trained and done >= _ROUNDS):
                 self.rounds.append((moments, max((batches or 0) - done, 0)))
+                self.has_ended_a_loop = True
                 return
             try:
                 yield next(iterator)  # with no name for it here, it is freed when the loop drops it
@@ -96,7 +107,7 @@ class Training(Observer):
 
     def _enter_model(self, model: Any, inputs: Any) -> None:
         if self.ledger.phase != "loading":
-            self.ledger.phase = "forward"
+            self.ledger.phase, self.has_ended_a_loop = "forward", False
             self.was_mixed = self.was_mixed or precision.is_mixed()
             if self.mixed:
                 precision.set_mixed(True)

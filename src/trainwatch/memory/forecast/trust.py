@@ -15,6 +15,8 @@ from typing import Any
 import torch
 
 from trainwatch.libraries import others
+from trainwatch.memory.forecast import gpu
+from trainwatch.memory.forecast.copies import FakeCopier
 from trainwatch.memory.forecast.result import Refusal
 from trainwatch.sandbox import shadows
 from trainwatch.sandbox.compiled import original_of
@@ -25,6 +27,10 @@ from trainwatch.values import UNKNOWN, is_a, resolve
 
 # Calls that only record a run. A forecast goes on without them.
 _RECORDERS = ("torch.serialization.save", "torch.utils.tensorboard.", "tensorboardX.", "wandb.", "mlflow.", "neptune.")
+_SAFE = (
+    *("torch.nn.attention.", "torch.backends.cuda.sdp_kernel", "torch.jit.is_", "torch.backends.cudnn.version"),
+    *("torch.backends.cudnn.is_", "torch.distributed.is_", "torch.distributed.distributed_c10d.is_"),
+)
 # NumPy computes for real, and nothing stops one of its calls. These write every element of the shape that they get.
 _FILLERS = ("ones", "full", *(f"random.{name}" for name in ("rand", "randn", "random", "normal", "uniform", "randint")))
 _MOST_FILLED = 2**26
@@ -35,6 +41,8 @@ class ModelCopier(Copier):
 
     The tripwires still hold inside them.
     """
+
+    arrays: FakeCopier
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
@@ -79,10 +87,11 @@ class ModelCopier(Copier):
             return _Recorder if isinstance(value, type) else Silent()
         if dotted in others.OPEN:
             return _open_to_read
+        if self.arrays.dispatch.kernels.device == "cuda" and (answer := gpu.stand_in(module, name)):
+            return answer
         if dotted.startswith("torch.cuda.memory.") and name.endswith(("_allocated", "_reserved", "_stats")):
             return lambda *args, **kwargs: 0
-        is_safe = dotted.startswith(("torch.nn.attention.", "torch.backends.cuda.sdp_kernel", "torch.jit.is_"))
-        return value if is_safe else super()._from_library(value, module, name)
+        return value if dotted.startswith(_SAFE) else super()._from_library(value, module, name)
 
     def _refused(self, value: Any) -> Any:
         return _Recorder() if is_a(value, io.IOBase, others.FILE) and _is_output(value) else super()._refused(value)
