@@ -35,6 +35,10 @@ def test_a_fault_in_a_file_that_could_not_be_imported(wiped, cell):
     assert wiped.evaluate("(SPARE.size, open('imported.txt').read())") == (4, "1")
 
 
-def test_a_model_is_found_in_the_dictionary_of_a_module(wiped):
-    result = wiped.run("import math\nmath.sqtr(4)\nassert math.__dict__['floor'](1.5) == vars(math)['ceil'](0.5)")
-    assert "end of the cell" in result.card["patches"][0]["trial"]
+@pytest.mark.parametrize(
+    "found",
+    ["math.__dict__['floor']", "vars(math)['floor']", "globals()['down']", "__import__('math', fromlist=['e']).floor"],
+)
+def test_a_function_is_found_by_its_name(wiped, found):
+    wiped.check("import math\ndown = math.floor")
+    assert "end of the cell" in wiped.run(f"math.sqtr(4)\nassert {found}(1.5) == 1").card["patches"][0]["trial"]

@@ -165,9 +165,11 @@ def test_a_database_takes_no_write_of_a_trial(lab):
         "import sqlite3\nlog = sqlite3.connect('log.db', isolation_level=None)\n"
         "log.executescript('pragma journal_mode = wal; create table runs (n); insert into runs values (1)')"
     )
+    index = (lab.folder / "log.db-shm").read_bytes()
     add = "np.ones(1).shaep\nwith sqlite3.connect('log.db') as db:\n    db.execute('insert into runs values (2)')\n"
     count = "assert len(sqlite3.connect('log.db').execute('select * from runs').fetchall()) == 2"
     assert "end of the cell" in trial_of(lab.run(add + count))
+    assert (lab.folder / "log.db-shm").read_bytes() == index
     assert "another database" in trial_of(lab.run(add + "db.execute(\"vacuum into 'copy.db'\")"))
     assert lab.evaluate("(log.execute('select * from runs').fetchall(), os.path.exists('copy.db'))") == ([(1,)], False)
 

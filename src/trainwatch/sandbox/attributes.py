@@ -86,4 +86,4 @@ def _checked_method(copier: Copying, owner: Any, name: str) -> Any:
     found = getattr(owner, name)
     if copier.hooks.is_instrumented(found) or not (callable(found) or name.startswith("__")):
         return found  # the user's own, or a setting that happens to be called `save`
-    return lambda *args, **kwargs: copier.guard.stop(f"the code calls `{name}`, which would leave a trace")
+    return copier.barrier(f"the code calls `{name}`, which would leave a trace")

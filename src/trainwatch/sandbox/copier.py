@@ -16,7 +16,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from trainwatch.libraries import others
-from trainwatch.libraries.static import class_module, class_name, slots
+from trainwatch.libraries.static import class_dict, class_module, class_name, slots
 from trainwatch.notebook.history import Notebook
 from trainwatch.notebook.source import Source
 from trainwatch.sandbox import attributes, compiled, contents, following, locks, policy, pools, shadows, standins
@@ -45,10 +45,11 @@ from trainwatch.values import (
 T = TypeVar("T")
 
 _ATOMS = {id(type(atom)) for atom in (0, 0.0, True, 0j, "", b"", range(0), None, ..., NotImplemented, object())}
-_IMMUTABLE = (
+_IMMUTABLE: tuple[str | type, ...] = (
     *("numpy.generic", "numpy.dtype", "torch.dtype", "torch.device", "torch.Size", "torch.memory_format"),
     *("torch.layout", "pathlib.PurePath", "re.Pattern", "enum.Enum", "datetime.date", "datetime.timedelta"),
     *("decimal.Decimal", "types.GenericAlias", "typing.TypeVar", "types.CodeType", *others.IMMUTABLES),
+    *map(type, (sys.version_info, sys.float_info, sys.flags)),
 )
 _SCALAR_VALUES: dict[type, Any] = {str: str.__str__, int: int.__int__, float: float.__float__}
 _BASES = (collections.OrderedDict, dict, list, set, tuple, frozenset, *_SCALAR_VALUES)
@@ -71,7 +72,8 @@ class Copier:
         self._copies: dict[int, tuple[Any, Any]] = {}  # the original stays alive, so that its id is not reused
         self._strategies: dict[int, Callable[[Any], Any]] = {}  # by the id of a class, whose hash may be user code
         self.class_members: dict[tuple[int, str], tuple[type, Any]] = {}  # for `attributes`
-        self.scratch, self.databases, self.imports = Scratch(guard), Databases(guard), Imports(self)
+        self.scratch, self.imports = Scratch(guard), Imports(self)
+        self.databases = Databases(guard, self.scratch)
         self.conducts = Conducting(guard, self.scratch, hooks.observer, self.copy, self._instance, self.remember)
         for generator in map(resolve, _GLOBAL_GENERATORS):
             self.remember(generator, generator)
@@ -143,11 +145,11 @@ class Copier:
             (is_a(value, types.MethodType), lambda m: types.MethodType(self.copy(m.__func__), self.copy(m.__self__))),
             (type_name(value) in _ROUTINES, self._routine),
             (type_name(value) == others.CACHED_FUNCTION, self._cached_function),
-            (type(value) is staticmethod or type(value) is classmethod, lambda m: type(m)(self.copy(m.__func__))),
+            (type(value) is staticmethod or type(value) is classmethod, self._unbound_method),
             (type(value) is types.CellType, self._cell),
             (type(value) is types.MappingProxyType, lambda proxy: types.MappingProxyType(self.copy(dict(proxy)))),
             (is_a(value, *locks.SHARED), lambda shared: locks.copy_of(shared, self.guard, self.copy)),
-            (type(value) is property, lambda p: property(*map(self.copy, (p.fget, p.fset, p.fdel)))),
+            (type(value) is property, lambda p: property(self.copy(p.fget), self.copy(p.fset), self.copy(p.fdel), "")),
             (type(value) is weakref.ref, lambda ref: ref if ref() is None else weakref.ref(self.copy(ref()))),
             (is_a(value, *_DATA), lambda data: self.arrays.copy(data, self.copy)),
             (is_a(value, MODULE), self._model),
@@ -174,6 +176,10 @@ class Copier:
         if value is sys.stdout or value is sys.stderr:
             return standins.Silent()
         return self.barrier(f"the code uses a `{type_name(value)}`, which cannot be copied")
+
+    def _unbound_method(self, method: Any) -> Any:
+        function = self.copy(method.__func__)
+        return function if type(function) is Barrier else type(method)(function)
 
     def _cell(self, cell: types.CellType) -> types.CellType:
         new = self.remember(cell, types.CellType())
@@ -206,6 +212,8 @@ class Copier:
         return shadows.shadow_module(self, fields(module).get("__wrapped__") or module)
 
     def _class(self, cls: type) -> Any:
+        if "__total__" in class_dict(cls):  # a `TypedDict` holds no code
+            return cls
         if shadows.is_users_class(cls):
             return cls if self.hooks.owns(cls) else shadows.shadow_class(self, cls)
         return cls if issubclass(cls, BaseException) else self._from_library(cls, cls.__module__, cls.__name__)
@@ -296,12 +304,12 @@ class Copier:
             return self.copy(value)
         if not is_a(cls, type) or hasattr(cls, "__del__"):
             return self._refused(value)
-        try:
-            is_native = self._is_opened(class_module(cls))  # it knows best how to copy the parts that are in C
-            return self._reduce(value) if is_native else self._rebuild(value, cls)
-        except TypeError:  # its state is in C
-            if shadows.is_users_class(type(value)):
-                return self._refused(value)
+        if not self._is_opened(class_module(cls)):  # such a library knows best how to copy its parts
+            try:
+                return self._rebuild(value, cls)
+            except TypeError:  # its state is in C
+                if self._is_rebuilt(type(value)):
+                    return self._refused(value)
         try:
             return self._reduce(value)
         except Exception:

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import sys
 from pathlib import Path
 from typing import Any
 
 from trainwatch.model.phrases import format_bytes
 from trainwatch.sandbox.guard import Guard
-from trainwatch.sandbox.scratch import MOST_BYTES
+from trainwatch.sandbox.scratch import MOST_BYTES, Scratch
 
 _PAGES_AT_ONCE = 1024
 
 
 class Databases:
-    def __init__(self, guard: Guard) -> None:
-        self._guard = guard
+    def __init__(self, guard: Guard, scratch: Scratch) -> None:
+        self._guard, self._scratch = guard, scratch
         self._copies: dict[str, str] = {}  # the address of each, by the real path
         self._connections: list[Any] = []
 
@@ -51,15 +52,30 @@ class Databases:
         return self._copies[path]
 
     def _fill(self, copy: Any, path: str) -> None:
-        """Through SQLite itself: to open and close the file in another way would drop the kernel's locks on it."""
+        """SQLite reads the file: to open and close it in another way would drop the kernel's locks on it."""
         if os.path.getsize(path) > MOST_BYTES:
             self._guard.stop(f"the code opens a database of more than {format_bytes(MOST_BYTES)}")
-        has_log, has_index = os.path.exists(f"{path}-wal"), os.path.exists(f"{path}-shm")
-        if has_log and not has_index:
-            self._guard.stop("the code opens a database that would have to be recovered first")
-        access = "mode=ro" if has_log else "immutable=1"  # a reader that may lock would make both files
-        with contextlib.closing(self._open(f"{Path(path).as_uri()}?{access}")) as real:
-            real.backup(copy, pages=_PAGES_AT_ONCE, progress=lambda *_: self._guard.check(), sleep=0.01)
+        real, log = f"{Path(path).as_uri()}?immutable=1", f"{path}-wal"  # a reader that locks would write an index
+        if not (os.path.exists(log) and os.path.getsize(log)):
+            self._back_up(real, copy)
+            return
+        mirror = self._scratch.to_write(path, keeps_content=False)
+        with contextlib.closing(self._open_unsynced(Path(mirror).as_uri())) as beside_its_log:
+            self._back_up(real, beside_its_log)
+        shutil.copyfile(log, f"{mirror}-wal")
+        self._back_up(Path(mirror).as_uri(), copy)
+
+    def _back_up(self, address: str, copy: Any) -> None:
+        try:
+            with contextlib.closing(self._open_unsynced(address)) as original:
+                original.backup(copy, pages=_PAGES_AT_ONCE, progress=lambda *_: self._guard.check())
+        except sys.modules["sqlite3"].Error:
+            self._guard.stop("the code opens a database that cannot be copied now")
+
+    def _open_unsynced(self, address: str) -> Any:
+        connection = self._open(address)
+        connection.execute("pragma synchronous = off")
+        return connection
 
     def _authorize(self, action: int, *_: object) -> int:
         """`VACUUM` attaches too, and `VACUUM INTO` makes a file."""

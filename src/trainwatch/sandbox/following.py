@@ -1,11 +1,13 @@
 """The Python code of a library that we do not know. It is recompiled with the same checks as the user's."""
 
 from __future__ import annotations
+import __future__
 
 import ast
 import builtins
 import functools
 import linecache
+import os
 import sys
 import types
 from typing import Any
@@ -53,17 +55,19 @@ def source_of(function: types.FunctionType) -> Source | None:
     file = function.__code__.co_filename
     if file.startswith("<frozen "):
         file = str(fields(sys.modules.get(file[8:-1])).get("__file__"))
-    return _read(file) if file.endswith(".py") else None
+    return read(file)
 
 
 @functools.lru_cache(maxsize=32)
-def _read(file: str) -> Source | None:
-    text = "".join(linecache.getlines(file))
-    return Source(text, file=file) if text else None
+def read(file: str) -> Source | None:
+    is_python = file.endswith(".py") and os.path.isfile(file)
+    return Source("".join(linecache.getlines(file)), file=file) if is_python else None
 
 
 @functools.lru_cache(maxsize=512)
 def compiled(source: Source, statement: ast.stmt, checks_calls: bool) -> types.CodeType:
     """Under the library's own file name, and once for all sandboxes."""
     tree = ast.Module(Rewriter(None, checks_calls).rewrite(source, [statement]), [])
-    return compile(ast.fix_missing_locations(tree), str(source.file), "exec")
+    flags: int = __future__.annotations.compiler_flag
+    code: types.CodeType = compile(ast.fix_missing_locations(tree), str(source.file), "exec", flags)
+    return code

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import importlib
 import importlib.machinery
 import importlib.util
@@ -16,7 +17,7 @@ from typing import Any
 from trainwatch.libraries.static import fields
 from trainwatch.notebook.history import is_standard_module, read_user_file
 from trainwatch.notebook.source import Source
-from trainwatch.sandbox import policy
+from trainwatch.sandbox import following, policy
 from trainwatch.sandbox.copying import Copying
 
 
@@ -46,20 +47,18 @@ class Imports:
             setattr(parent, last, module)
         return module
 
-    def statement(
-        self, name: str, scope: Any = None, _: Any = None, names: Iterable[str] | None = (), level: int = 0
-    ) -> Any:
-        """Stands in for `__import__`."""
-        name = importlib.util.resolve_name("." * level + name, scope.get("__package__") if level else None)
-        module = self.module(name)
+    def statement(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        """Stands in for `__import__`, with its keywords."""
+        name = importlib.util.resolve_name("." * level + name, globals.get("__package__") if level else None)
+        module, members = self.module(name), fromlist or ()
         original = fields(self.made.get(name) or sys.modules[name])
-        if "*" in (names or ()):
+        if "*" in members:
             public = [each for each in original if not each.startswith("_")]
-            names = vars(module).setdefault("__all__", list(original.get("__all__", public)))
-        for member in names or ():
+            members = vars(module).setdefault("__all__", list(original.get("__all__", public)))
+        for member in members:
             if member not in original and "__path__" in original and self._find(f"{name}.{member}"):
                 self.module(f"{name}.{member}")
-        return module if names else self.module(name.partition(".")[0])
+        return module if fromlist else self.module(name.partition(".")[0])
 
     @contextlib.contextmanager
     def by_name(self) -> Iterator[None]:
@@ -78,17 +77,29 @@ class Imports:
             return importlib.machinery.PathFinder.find_spec(name, folders) if folders else None
 
     def _load(self, spec: ModuleSpec) -> Any:
-        name, package = spec.name, spec.name.partition(".")[0]
-        source = read_user_file(spec.origin) if spec.origin else None
-        if source or spec.origin is None:  # a folder without `__init__.py` has no code
-            return self._execute(spec, source and self.version_of(source))
-        is_known = policy.allows(name) and package in sys.modules
-        is_standard = is_standard_module(package) and (policy.allows(name) or policy.follows(name))
-        if not (is_known or is_standard or self._copier.guard.budget.permits.is_requested):
-            self._copier.guard.stop(f"the code imports `{name}`, which this kernel has not imported yet")
-        return self._copier.copy(importlib.import_module(name))
+        if spec.origin is None:  # a folder without `__init__.py`
+            return self._execute(spec, [])
+        if source := read_user_file(spec.origin):
+            return self._execute(spec, _compiled(self.version_of(source), self._copier.hooks.compile))
+        if self._may_import(spec.name):
+            return self._copier.copy(importlib.import_module(spec.name))
+        if spec.name.partition(".")[0] in sys.modules and self._copier.is_followed(spec.name):
+            gate = self._copier.hooks.gate
+            if source := following.read(spec.origin):
+                compile_one = functools.partial(following.compiled, checks_calls=bool(gate.opened))
+                return self._execute(spec, _compiled(source, compile_one))
+            gate.stop_at_import()
+        return self._copier.guard.stop(f"the code imports `{spec.name}`, which this kernel has not imported yet")
 
-    def _execute(self, spec: ModuleSpec, source: Source | None) -> types.ModuleType:
+    def _may_import(self, name: str) -> bool:
+        """For the kernel, where it then stays."""
+        package = name.partition(".")[0]
+        if is_standard_module(package):
+            return policy.allows(name) or policy.follows(name)
+        is_known = policy.allows(name) or package in self._copier.hooks.gate.opened
+        return (is_known and package in sys.modules) or self._copier.guard.budget.permits.is_requested
+
+    def _execute(self, spec: ModuleSpec, statements: Iterable[tuple[ast.stmt, types.CodeType]]) -> types.ModuleType:
         module = types.ModuleType(spec.name)
         names = vars(module)
         names.update(__package__=spec.parent, __file__=spec.origin)
@@ -99,20 +110,22 @@ class Imports:
         self._copier.adopt(names)
         self.made[spec.name] = module
         try:
-            if source:
-                self._run(source, module)
+            for statement, code in statements:
+                looks_it_up = isinstance(statement, ast.ClassDef)  # as `dataclasses` does
+                with lent({spec.name: module} if looks_it_up else {}):
+                    exec(code, names)
         except BaseException:
             del self.made[spec.name]
             raise
         return module
 
-    def _run(self, source: Source, module: types.ModuleType) -> None:
-        if not source.tree.body:
-            compile(source.text.lstrip("\ufeff"), str(source.file), "exec")  # for its SyntaxError
-        for statement in source.tree.body:
-            looks_it_up = isinstance(statement, ast.ClassDef)  # as `dataclasses` does
-            with lent({module.__name__: module} if looks_it_up else {}):
-                exec(self._copier.hooks.compile(source, statement), vars(module))
+
+def _compiled(
+    source: Source, compile_one: Callable[[Source, ast.stmt], types.CodeType]
+) -> Iterator[tuple[ast.stmt, types.CodeType]]:
+    if not source.tree.body:
+        compile(source.text, str(source.file), "exec")  # for its SyntaxError
+    return ((statement, compile_one(source, statement)) for statement in source.tree.body)
 
 
 class _View(types.ModuleType):

@@ -50,7 +50,8 @@ class Rewriter:
         new: Any = ast.copy_location(type(node)(**parts), node)
         loads = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
         if isinstance(node, _CHECKED_BODIES):
-            new.body.insert(0, _statement(_hook(node, "check")))
+            has_docstring = isinstance(node, ast.FunctionDef) and ast.get_docstring(node, clean=False) is not None
+            new.body.insert(int(has_docstring), _statement(_hook(node, "check")))
         if isinstance(node, ast.For) and self._shortens_loops:
             new.iter = _hook(node.iter, "loop", self._place(source, node), new.iter)
         if (maker := called_name(node)) in allocations.MAKERS:

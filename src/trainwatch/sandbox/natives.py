@@ -55,6 +55,11 @@ class Gate:
             return Barrier(self._guard, self._refusal(own))  # we know what these do, so there is nothing to ask
         return Barrier(self._guard, lambda: self._refusal(_entry() or own))
 
+    def stop_at_import(self) -> None:
+        """A library loads more native code. Where the user's own line does, there is no call to allow."""
+        if call := _entry():
+            self._guard.stop(self._refusal(call))
+
     def admitted(self, value: Any, package: str, name: str) -> Any:
         """A function or class of an opened package. One that writes might be handed on, past `callee`."""
         return Barrier(self._guard, _may_write(f"{package}.{name}")) if _MAY_WRITE.search(name) else value
@@ -85,7 +90,7 @@ class Gate:
 
     def _refusal(self, call: str) -> str:
         package, _, name = call.partition(".")
-        if is_standard_module(package):
+        if is_standard_module(package) or name.startswith("__"):
             return f"the code uses `{name}`, which is not known to be harmless"
         if _MAY_WRITE.search(name):
             return _may_write(call)
@@ -108,8 +113,8 @@ def _entry() -> str | None:
     frame = next((each for each in inward if not _is_wrapper(each.f_code)), inward[0])
     code = frame.f_code
     if code.co_name.startswith("__") and code.co_argcount:
-        owner = frame.f_locals.get(code.co_varnames[0])
-        return f"{package}.{class_name(owner if is_a(owner, type) else type(owner))}"
+        owner: Any = frame.f_locals.get(code.co_varnames[0])
+        return f"{package}.{class_name(owner) if is_a(owner, type) else type_name(owner)}"
     return f"{package}.{code.co_name}"
 
 
@@ -124,8 +129,7 @@ def _name(function: Any) -> tuple[str, str]:
     if is_a(function, type):
         return library_of(function), class_name(function)
     if is_a(function, types.BuiltinFunctionType) and function.__module__ is None:
-        owner: Any = type(function.__self__)
-        return library_of(owner), function.__name__
+        return library_of(type(function.__self__)), function.__name__
     if is_a(function, types.FunctionType, types.BuiltinFunctionType) or "cython_function" in type_name(function):
         return str(function.__module__).partition(".")[0], function.__name__
     return class_module(type(function)).partition(".")[0], type_name(function)

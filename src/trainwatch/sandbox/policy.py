@@ -17,10 +17,29 @@ _LIBRARIES = {
 _KNOWN = {*_LIBRARIES, *(name.partition(".")[0] for name in _VOUCHED_FOR)}
 _SYSTEM_READS = (
     *("listdir", "scandir", "stat", "lstat", "fstat", "access", "readlink", "getcwd", "fspath", "DirEntry"),
-    *("cpu_count", "sched_getaffinity", "getpid", "getuid", "uname", "urandom", "strerror", "get_terminal_size"),
+    *(
+        "cpu_count",
+        "sched_getaffinity",
+        "getpid",
+        "getuid",
+        "geteuid",
+        "uname",
+        "urandom",
+        "strerror",
+        "get_terminal_size",
+    ),
     *("stat_result", "terminal_size", "uname_result"),
 )
-_INTERPRETER_READS = ("exit", "exc_info", "getsizeof", "intern", "getrecursionlimit", "getfilesystemencoding")
+_INTERPRETER_READS = (
+    "exit",
+    "audit",
+    "_getframe",
+    "exc_info",
+    "getsizeof",
+    "intern",
+    "getrecursionlimit",
+    "getfilesystemencoding",
+)
 # A name is allowed if it, or a package above it, is listed here and not in `_FORBIDDEN`.
 _ALLOWED = {
     *_LIBRARIES,
@@ -31,11 +50,11 @@ _ALLOWED = {
     *("struct", "textwrap", "time", "types", "typing", "unicodedata", "warnings", "xml.etree", "zlib", "__future__"),
     *("genericpath", "ntpath", "posixpath", "io", "os.walk", "os.getenv", "os.PathLike", "gettext"),
     *("ast", "binascii", "codecs", "contextvars", "copyreg", "inspect", "pickletools", "stat", "weakref", "zoneinfo"),
-    *("blake2", "md5", "sha1", "sha2", "sha256", "sha512", "pyexpat", "sqlite3.Row", "typing_extensions"),
+    *("blake2", "md5", "sha1", "sha2", "sha256", "sha512", "pyexpat", "pwd", "grp", "sqlite3.Row", "typing_extensions"),
     *(f"{kind}.{kind.upper()}{work}" for kind in ("bz2", "lzma") for work in ("Compressor", "Decompressor")),
     *("thread.RLock", "thread.get_ident", THREAD_LOCAL.lstrip("_")),
     *(f"{system}.{name}" for system in ("os", "posix", "nt") for name in _SYSTEM_READS),
-    *(f"sys.{name}" for name in (*_INTERPRETER_READS, "version_info", "float_info", "flags")),
+    *(f"sys.{name}" for name in _INTERPRETER_READS),
     *("torch.cuda.is_available", "torch.cuda.amp"),
     *("torch.cuda.device_count", "torch.cuda.current_device", "torch.cuda.is_bf16_supported"),
     *(f"torch.cuda.memory.{peak}memory_{kind}" for peak in ("", "max_") for kind in ("allocated", "reserved")),
@@ -60,6 +79,7 @@ _FORBIDDEN = {
     # To follow these would only take time: they end in a process, a connection, or the kernel itself.
     *("subprocess", "multiprocessing", "concurrent", "asyncio", "socket", "ssl", "http", "urllib.request", "importlib"),
     *("webbrowser", "antigravity", "readline", "tkinter", "turtle", "pdb", "requests", "urllib3", "httpx"),
+    *("wandb", "mlflow", "neptune", "comet_ml", "clearml", "boto3", "botocore", "ray"),
     *("IPython", "ipykernel", "ipywidgets", "comm", "zmq", "tornado", "trainwatch"),
 }
 # These change only what `settings` puts back.

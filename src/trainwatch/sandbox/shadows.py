@@ -10,7 +10,7 @@ import enum
 import functools
 import sys
 import types
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import Any
 
 from trainwatch.libraries.others import ABC_REGISTRY
@@ -37,6 +37,7 @@ class _FirstRead(dict[str, Any]):
         self.guarded = {
             OWNER: functools.partial(attributes.owner_for, copier),
             "getattr": functools.partial(attributes.get_attribute, copier),
+            "globals": lambda: _Globals(shadow, self),
             "vars": functools.partial(_variables_of, copier),
             "setattr": lambda owner, name, value: setattr(hooks.target(owner), name, value),
             "delattr": lambda owner, name: delattr(hooks.target(owner), name),
@@ -45,11 +46,11 @@ class _FirstRead(dict[str, Any]):
         # C code reads these from the dict itself.
         self.update({HOOKS: hooks, "__import__": self._import, "__build_class__": builtins.__build_class__})
 
-    def _import(self, name: str, scope: Any = None, *rest: Any, **options: Any) -> Any:
-        # C code that imports for itself passes a list, and needs the real module.
-        if len(rest) > 1 and type(rest[1]) is list:
-            return builtins.__import__(name, scope, *rest)
-        return self.copier.imports.statement(name, scope, *rest, **options)
+    def _import(self, name: str, *how: Any, **options: Any) -> Any:
+        # C code that imports for itself passes an empty list, and needs the real module.
+        if how[2:3] == ([],):
+            return builtins.__import__(name, *how)
+        return self.copier.imports.statement(name, *how, **options)
 
     def with_copies_of(self, names: list[str]) -> dict[str, Any]:
         """Copies these globals now. It gives no keywords, so that it can stand in a call."""
@@ -64,6 +65,32 @@ class _FirstRead(dict[str, Any]):
             return self.shadow[name]
         self[name] = self.guarded.get(name) or self.copier.copy(vars(builtins)[name])
         return self[name]
+
+
+class _Globals(MutableMapping[str, Any]):
+    """What `globals()` gives. It has the names that have not been read yet too."""
+
+    def __init__(self, shadow: dict[str, Any], behind: _FirstRead) -> None:
+        self._shadow, self._behind = shadow, behind
+
+    def __getitem__(self, name: str) -> Any:
+        self._behind.with_copies_of([name])
+        return self._shadow[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._shadow[name] = value
+
+    def __delitem__(self, name: str) -> None:
+        self._behind.with_copies_of([name])
+        self._behind.deleted.add(name)
+        del self._shadow[name]
+
+    def __iter__(self) -> Iterator[str]:
+        unread = (name for name in self._behind.real if name not in self._behind.deleted)
+        return iter(dict.fromkeys([*unread, *self._shadow]))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
 def _variables_of(copier: Copying, *owner: Any) -> Any:
@@ -148,7 +175,10 @@ def shadow_class(copier: Copying, real: type) -> Any:
         return copier.copy(real)
     if not is_a(metaclass, type):
         return metaclass
-    shadow: Any = copier.remember(real, copier.hooks.own(_empty_class(metaclass, class_name(real), bases, header)))
+    try:
+        shadow: Any = copier.remember(real, copier.hooks.own(_empty_class(metaclass, class_name(real), bases, header)))
+    except Exception:  # a library's metaclass or base wants more than a name
+        return copier.barrier(f"the code uses the class `{class_name(real)}`, which cannot be copied")
     copier.imports.rebuilt.add(class_module(real))
     type.__setattr__(shadow, "__qualname__", class_qualname(real))
     # Methods come first, as an instance among the members may be hashed when it is copied.

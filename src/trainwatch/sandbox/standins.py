@@ -25,6 +25,7 @@ _SILENCED = {
     *("torch.use_deterministic_algorithms", "cv2.setNumThreads", "matplotlib.use", SET_PRINTING),
     *(f"seaborn.rcmod.{name}" for name in ("set", "set_theme", "set_style", "set_context", "set_palette")),
 }
+_LOGGERS = {"logging", "loguru", "tensorboardX", "visdom"}
 _PICKLERS = {others.PICKLE_DUMP, others.PICKLE_DUMPS, "torch.serialization.save", "joblib.numpy_pickle.dump"}
 _UNPICKLERS = {*others.UNPICKLERS, "joblib.numpy_pickle.load"}
 _LOOKS = {
@@ -47,8 +48,11 @@ class Silent:
     def __iter__(self) -> Iterator[Any]:
         return iter(())
 
-    def __mro_entries__(self, bases: tuple[Any, ...]) -> tuple[type, ...]:
-        return (Silent,)
+    def __enter__(self) -> Any:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        pass
 
 
 class Progress(Silent):
@@ -65,20 +69,14 @@ class Progress(Silent):
     def __len__(self) -> int:
         return len(self.iterable)
 
-    def __enter__(self) -> Progress:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        pass
-
 
 def stand_in(dotted: str, real: Any, copier: Copying) -> Any:
     """What a run gets in place of a library's function or class; None where there is nothing special."""
     module, _, name = dotted.rpartition(".")
     if (conducted := copier.conducts.stand_in(dotted, real)) is not None:
         return conducted
-    if dotted in _SILENCED or module in _SILENCED or dotted.startswith("logging."):
-        return Silent()
+    if dotted in _SILENCED or module in _SILENCED or module.partition(".")[0] in _LOGGERS:
+        return Silent if isinstance(real, type) else Silent()
     if module.startswith("tqdm"):
         return (lambda *args, **kwargs: Progress(range(*args))) if name == "trange" else Progress
     if dotted in _LOOKS:  # the wrapper that sees the scratch folder, also where the user's name for it is older
