@@ -18,11 +18,10 @@ sys.path.insert(0, os.getcwd())
     Case("module-missing", "import pandsa as pd", check="assert pd.DataFrame"),
     Case("module-missing", "from sklearn.linear_models import Ridge", check="assert Ridge"),
     Case(
-        "module-missing",
+        "module-elsewhere",
         'write("lib/sizes.py", "WIDTH = 3")\n---\nfrom sizes import WIDTH',
-        says=("`lib` is not on `sys.path`",),
+        says=("Add `lib` to `sys.path`",),
         check="assert WIDTH == 3",
-        status="unverified",
     ),
     near_miss("module-missing", "import json.nothing_like_it"),
     Case(

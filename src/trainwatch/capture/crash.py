@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from trainwatch.capture.frames import Frame, below_the_user, read_frames
-from trainwatch.capture.trace import Step, Trace, can_evaluate, record
+from trainwatch.capture.trace import Step, Trace, can_evaluate, evaluable, record
 from trainwatch.libraries.adapters.protocol import Widths
 from trainwatch.libraries.pytorch import base_of
 from trainwatch.notebook.history import Notebook
@@ -232,9 +232,7 @@ class Crash:
             return UNKNOWN
         if expr.value is not UNKNOWN or not isinstance(expr.node, ast.expr):
             return expr.value
-        root: Expr | None = expr
-        while root and not can_evaluate(root):
-            root = root.scope.caller
+        root = evaluable(expr)
         value = self.trace(root).values.get(expr.node, UNKNOWN) if root else UNKNOWN
         for key in expr.part:
             value = item(value, 0 if key is ITEM else key)

@@ -64,6 +64,13 @@ def can_evaluate(expr: Expr) -> bool:
     return isinstance(expr.node, ast.expr) and all(map(names.is_current, uses))
 
 
+def evaluable(expr: Expr | None) -> Expr | None:
+    """Itself, or else the innermost call that has led to it and can be made again."""
+    while expr and not can_evaluate(expr):
+        expr = expr.scope.caller
+    return expr
+
+
 def record(expr: Expr, budget: Budget) -> Trace:
     """What was recorded up to the end, the error or the stop."""
     trace, scope, twins = Trace(), expr.scope, Twins()

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+from typing import Any
 
 from trainwatch.capture.crash import Crash
+from trainwatch.evidence.code.feeds import Feed, is_own_check, live_value
 from trainwatch.evidence.messages import EMPTINESS
 from trainwatch.evidence.once import once_per_crash
 from trainwatch.origin.expr import Expr
@@ -13,6 +15,31 @@ from trainwatch.values import ARRAY, TENSOR, Role, is_a, length
 
 def is_about_emptiness(crash: Crash) -> bool:
     return bool(EMPTINESS.search(f"{crash.type} {crash.message}") or empty_inputs(crash))
+
+
+def may_be_for_emptiness(crash: Crash) -> bool:
+    """Also where the user's own check has failed, or a loop that was to set a value has never run."""
+    is_unset = isinstance(crash.error, NameError) or "NoneType" in crash.message
+    return is_unset or is_own_check(crash) or is_about_emptiness(crash)
+
+
+def is_nothing(value: object) -> bool:
+    return value is None or length(value) == 0 or (type(value) in (int, float) and value == 0)
+
+
+def is_something(value: object) -> bool:
+    """A table of lists is something only if one of them is."""
+    if type(value) in (dict, tuple):
+        parts: Any = dict.values(value) if type(value) is dict else value
+        return not all(map(is_nothing, parts))
+    return bool(length(value)) or (type(value) in (int, float) and value != 0)
+
+
+def may_carry_emptiness(feed: Feed) -> bool:
+    """Not a value that is known to hold something, unless an empty part is what was taken from it."""
+    value = live_value(feed.expr)
+    is_part_empty = is_a(value, dict, tuple) and feed.into is not None and is_nothing(live_value(feed.into.expr))
+    return is_part_empty or not is_something(value)
 
 
 @once_per_crash

@@ -17,6 +17,7 @@ from trainwatch.machine.versions import shims
 from trainwatch.memory.release import release_traceback
 from trainwatch.model.refusal import Refused
 from trainwatch.notebook.history import Notebook, Run, Trace, moment
+from trainwatch.plan import caches
 from trainwatch.plan.dataflow.effects import Kind
 from trainwatch.plan.dataflow.flow import Flow, users_modules
 from trainwatch.plan.executor import Execution, Step
@@ -59,6 +60,8 @@ class Click:
         with self._taken_back_on_error(), self.keepsake.taken():
             swap(plan.flow.revised(self.request.files), self._live)
             self._write(self.request, is_on=True)
+            with self.journal.watching():
+                self._clear_caches()
 
     async def carry_out(self, frees_memory: bool, on_edit: Callable[[], None]) -> BaseException | None:
         """The error that ended the failed cell anew, if one did. Before that cell goes on, an error takes all back."""
@@ -80,6 +83,7 @@ class Click:
                 release_traceback()
             for context in (self.journal.watching(), self._shell.builtin_trap, self._shell.display_trap):
                 stack.enter_context(context)
+            self._clear_caches()
             self._runs[resumed] = None
             self._recorder.begin(resumed)
             if error := await self._run(execution, execution.recomputing):
@@ -134,6 +138,10 @@ class Click:
                 ipython.note_loaded(self._shell, module)
         if request.shim:
             shims.switch(request.shim, on=is_on)
+
+    def _clear_caches(self) -> None:
+        for cache in self.request.clears:
+            caches.clear(cache, self._notebook)
 
     async def _run(self, execution: Execution, steps: list[Step]) -> BaseException | None:
         for step in steps:

@@ -63,7 +63,7 @@ class Threads:
                 from trainwatch import engine
 
                 self._shown.add(cause)
-                self._listener.catch_up()
+                native.catch_up()
                 card = engine.diagnose_beside_cell(loss.with_traceback(_main_stack()), self.notebook)
                 if card.rule:
                     fate = Fact(
@@ -81,7 +81,7 @@ class Threads:
         if not users or users[-1] in self._shown or len(self._shown) >= _MOST_CARDS:
             return
         self._shown.add(users[-1])
-        self._listener.catch_up()
+        native.catch_up()
         card = engine.diagnose_beside_cell(error, self.notebook)
         fate = f"`{thread}` has died."
         if self.recorder.running:

@@ -82,6 +82,16 @@ class Hindrance:
 
 
 @dataclass(frozen=True)
+class Cache:
+    """The answers that a function's wrappers keep, or else those in a dict of its own, or in a file."""
+
+    place: Span  # of the function, or of the test for the file
+    function: str = ""  # its dotted name
+    table: str = ""  # the name of the dict
+    file: str = ""
+
+
+@dataclass(frozen=True)
 class Patch:
     title: str
     status: Status
@@ -103,6 +113,7 @@ class Patch:
     starts: tuple[CellRef, ...] = ()  # cells that the fix wants run, or run to their end
     remakes: tuple[str, ...] = ()  # variables that it wants made anew
     further_faults: tuple[Span, ...] = ()  # other statements that it mends, and that cannot have passed
+    clears: tuple[Cache, ...] = ()
 
     @property
     def cost(self) -> str:

@@ -47,11 +47,11 @@ class Scope:
             namespace = self.globals if source.file else self.notebook.namespace
         return Scope(self.notebook, source, namespace)
 
-    def enter(self, function: Any, caller: Expr | None, owner: Any = UNKNOWN) -> Scope | None:
+    def enter(self, function: Any, caller: Expr | None, owner: Any = UNKNOWN, unwraps: bool = True) -> Scope | None:
         """The inside of one of the user's functions or methods; None for any other value."""
         if is_a(function, types.MethodType):
             function, owner = function.__func__, function.__self__
-        while is_a(function, types.FunctionType) and "__wrapped__" in fields(function):
+        while unwraps and is_a(function, types.FunctionType) and "__wrapped__" in fields(function):
             function = fields(function)["__wrapped__"]
         source = self.notebook.source_of(function.__code__) if is_a(function, types.FunctionType) else None
         if source is None:

@@ -12,7 +12,7 @@ from trainwatch.libraries.trainers.protocol import PausedFit, StoppedEvaluation
 from trainwatch.notebook import syntax
 from trainwatch.notebook.history import Trace, read_user_file
 from trainwatch.plan.dataflow.calls import WRITING
-from trainwatch.plan.dataflow.effects import EDIT, FILES, Kind, Var, joined
+from trainwatch.plan.dataflow.effects import EDIT, FILES, Kind, Var, answers_at, joined
 from trainwatch.plan.dataflow.flow import Flow
 from trainwatch.plan.fits import feeds_of
 from trainwatch.plan.graphs import spent_graphs
@@ -167,15 +167,18 @@ class Attempt:
         running = self._running(0, depth)
         remade = [Var(id(self._flow.notebook.namespace), name) for name in self._request.remakes]
         self._words |= self._flow.words_for(remade) if remade or self._flow.edits_a_function() else set()
+        cleared = Wake({answers_at(cache.place) for cache in self._request.clears})
+        for cache in self._request.clears:
+            self._words |= {*self._flow.words_for([]), cache.function.rpartition(".")[2], "exists", "isfile", "is_file"}
         spent = self._spent.get(self._levels[0], set()) if self._levels else set()
         self._words |= self._flow.words_for(spent) if spent else set()
         words: set[str] | None = self._words
         while True:
             entries = [*self._timeline.entries(words), running]
-            draft = self._slice(entries, Wake(), remade, spent, self.is_lost or (lambda var: False))
+            draft = self._slice(entries, cleared, remade, spent, self.is_lost or (lambda var: False))
             wanted = self._wanted(draft)
             if words is None or (wanted is not None and wanted <= words):
-                return draft if self.is_lost else self._slice(entries, Wake(), remade, spent, None)
+                return draft if self.is_lost else self._slice(entries, cleared, remade, spent, None)
             self._words |= wanted or set()
             words = wanted and self._words
 

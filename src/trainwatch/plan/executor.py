@@ -50,7 +50,8 @@ class Execution:
         self._end: Streams = {}
         self.recomputing: list[Step] = []
         # What a patch asks for has no old version that could show the error.
-        for entry, statement in code.before(plan.slices[0]) if is_patched or not plan.request.remakes else ():
+        is_asked_for = plan.request.remakes or plan.request.clears
+        for entry, statement in code.before(plan.slices[0]) if is_patched or not is_asked_for else ():
             is_own = statement is entry.new or statement is entry.old
             trace = entry.trace if entry.trace and is_own else Trace(0)
             source, namespace = code.source_of(entry.context), space.namespace(entry.context.globals)

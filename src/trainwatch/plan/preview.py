@@ -12,9 +12,8 @@ from trainwatch.plan.slices import Entry
 
 def previewed(patch: Patch, plan: Plan) -> Patch:
     request = plan.request
-    patch = replace(
-        patch, starts=tuple(cell.ref for cell in request.starts), remakes=request.remakes, shim=request.shim
-    )
+    starts = tuple(cell.ref for cell in request.starts)
+    patch = replace(patch, starts=starts, remakes=request.remakes, shim=request.shim, clears=request.clears)
     if plan.doubt:
         return replace(patch, doubt=Hindrance(plan.doubt.span, plan.doubt.reason))
     traces = [entry.trace for entry in plan.again if entry.old and entry.run]

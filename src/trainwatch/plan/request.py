@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from trainwatch.model.diagnosis import CellRef, Edit, Patch, Span
+from trainwatch.model.diagnosis import Cache, CellRef, Edit, Patch, Span
 from trainwatch.model.refusal import Refused
 from trainwatch.notebook.history import Notebook, read_user_file
 from trainwatch.notebook.source import Source
@@ -26,6 +26,7 @@ class Request:
     shim: str | None = None
     further_faults: tuple[Span, ...] = ()  # the statements that it mends beside the failing one
     follows_undo: bool = False  # an earlier click has gone on from the same frames
+    clears: tuple[Cache, ...] = ()
 
     @property
     def cells(self) -> list[Rewrite]:
@@ -54,7 +55,7 @@ def request_of(patch: Patch, notebook: Notebook) -> Request:
         edits[source.key].append(edit)
     rewrites = tuple(Rewrite(source, _edited(source, edits[key])) for key, source in old.items())
     starts = tuple(_cell(ref, notebook) for ref in patch.starts)
-    return Request(rewrites, starts, patch.remakes, patch.shim, patch.further_faults)
+    return Request(rewrites, starts, patch.remakes, patch.shim, patch.further_faults, clears=patch.clears)
 
 
 def name_of(source: Source) -> str:

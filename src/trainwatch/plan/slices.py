@@ -11,7 +11,19 @@ from functools import cached_property
 
 from trainwatch.notebook import syntax
 from trainwatch.notebook.history import Run, Trace
-from trainwatch.plan.dataflow.effects import EDIT, FILES, FOLDER, GRADIENTS, Context, Effects, Kind, Part, Var, overlap
+from trainwatch.plan.dataflow.effects import (
+    ANSWERS,
+    EDIT,
+    FILES,
+    FOLDER,
+    GRADIENTS,
+    Context,
+    Effects,
+    Kind,
+    Part,
+    Var,
+    overlap,
+)
 from trainwatch.plan.dataflow.holders import Holders, has_graph
 from trainwatch.values import is_iterator
 
@@ -69,9 +81,14 @@ class Wake:
     def spoils(self, sources: Collection[Part]) -> bool:
         return EDIT in sources or bool(overlap(sources, self.stale))
 
+    def outdates(self, effects: Effects) -> bool:
+        """Whether code with these effects has searched the old folder, or has asked a cache that is cleared."""
+        return self.spoils([part for part in effects.reads if part.var in (FOLDER.var, ANSWERS)])
+
     def misses(self, effects: Effects) -> bool:
         """Whether these effects came from an outdated value, or went to an object that is replaced."""
-        return self.spoils(effects.keeps) or any(part.var in self.renewed for part, _ in effects.changes)
+        is_outdated = self.spoils(effects.keeps) or self.outdates(effects)
+        return is_outdated or any(part.var in self.renewed for part, _ in effects.changes)
 
 
 class Slice:
@@ -142,7 +159,8 @@ class Slice:
                 self.wake_at_the_failure = wake.copy()
             is_remade = entry in self._asked and not isinstance(entry.node, _DEFINITIONS)
             is_outdated = entry.is_edited or is_remade or wake.spoils(entry.did.keeps)
-            is_outdated |= wake.spoils([part for part in entry.did.reads if part.var in (FILES, FOLDER.var)])
+            is_outdated |= wake.spoils([part for part in entry.did.reads if part.var == FILES])
+            is_outdated |= wake.outdates(entry.did) and _leaves_a_value(entry)
             is_due = (is_outdated and bool(entry.did.writes or EDIT in entry.did.keeps)) or self._is_undone(entry, wake)
             if is_due and entry.new:
                 self.chosen.add(entry)
@@ -274,6 +292,11 @@ class Slice:
             if not is_written_anew and any(place > index for place, _ in writers):
                 return True
         return False
+
+
+def _leaves_a_value(entry: Entry) -> bool:
+    """In a variable of its own cell or function. An earlier `run(...)` is not repeated for its other effects."""
+    return any(var == entry.context.var(var.name) for var in entry.did.touched)
 
 
 def _named_files(parts: Collection[Part]) -> set[Part]:

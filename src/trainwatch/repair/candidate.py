@@ -65,6 +65,7 @@ class Candidate:
             tuple(dict.fromkeys(name for fix in self.fixes for name in fix.remakes)),
             " ".join(dict.fromkeys(fix.shim for fix in self.fixes if fix.shim)) or None,
             self.faults,
+            clears=tuple(dict.fromkeys(cache for fix in self.fixes for cache in fix.clears)),
         )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from trainwatch.model.costs import Cost
+from trainwatch.model.diagnosis import Cache
 from trainwatch.notebook.source import Source
 from trainwatch.plan.edits import Change
 
@@ -25,6 +26,7 @@ class Fix:
     is_rival: bool = False  # the evidence ranks it no lower than the finding's other rivals
     is_traced: bool = False  # the notebook shows that the name which it puts in stands for the missing one
     gives: str = ""  # what it comes to, where the rule can say that better than the trial
+    clears: Sequence[Cache] = ()  # the statements that have had their answers run again
     proposed: Fix | None = field(default=None, compare=False)  # as it was before the checks added to it
 
     @property

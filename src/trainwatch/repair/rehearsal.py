@@ -26,6 +26,7 @@ from trainwatch.plan.plan import Plan
 from trainwatch.repair.loops import Loops
 from trainwatch.sandbox import Budget, Outcome, Sandbox
 from trainwatch.sandbox.arrays import MANY_ROWS, ArrayCopier
+from trainwatch.sandbox.caches import with_answers, without_answers
 from trainwatch.sandbox.guard import sheltered
 from trainwatch.sandbox.natives import library_at_work, package_of
 from trainwatch.sandbox.scripts import run_script, script_of
@@ -125,6 +126,8 @@ def rehearse(
 
     def run() -> None:
         box.import_files_as(version_of)
+        for cache in plan.request.clears:
+            (without_answers if is_patched else with_answers)(box, cache, crash.notebook)
         execution = Execution(plan, Copies(box), is_patched)
         box.undo.callback(execution.close)
         rehearsal.steps = [*execution.recomputing, *execution.resuming]

@@ -122,6 +122,7 @@ class Trial:
             len(plan.slices),
             bool(plan.progress.known or plan.progress.fit_calls),
             bool(plan.request.remakes),
+            plan.request.clears,
             *(entry.old for entry in plan.again if entry.old),
         )
         if isinstance(self.crash.error, SyntaxError) and not self.crash.sites:

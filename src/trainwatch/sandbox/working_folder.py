@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import sysconfig
 import threading
@@ -13,10 +14,7 @@ from types import FrameType
 from trainwatch.sandbox.box import Sandbox
 
 # Their threads open no file by a relative path.
-_KERNELS_OWN = {
-    *("ipykernel", "IPython", "jupyter_client", "zmq", "tornado", "anyio", "decorator", "google", "trainwatch", "tqdm"),
-    *("debugpy", "pydevd", "_pydevd_bundle", "_pydev_bundle"),
-}
+_KERNELS_OWN = re.compile(r"ipykernel|IPython|jupyter_client|zmq|tornado|anyio|trainwatch|tqdm|debugpy|.*pydev.*")
 _STANDARD = (os.path.join(sysconfig.get_path("stdlib"), ""), "<frozen ")
 
 
@@ -36,7 +34,7 @@ def _may_use_files(top: FrameType) -> bool:
 def _is_plumbing(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
     is_standard = file.startswith(_STANDARD) and "-packages" not in file
-    return is_standard or str(frame.f_globals.get("__name__")).partition(".")[0] in _KERNELS_OWN
+    return is_standard or bool(_KERNELS_OWN.fullmatch(str(frame.f_globals.get("__name__")).partition(".")[0]))
 
 
 def _go_back(folder: str, finders: dict[str, object]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import itertools
 import os
 import re
 import select
@@ -16,7 +17,13 @@ from typing import Any
 
 from trainwatch.libraries import ipython
 
-_COMPLAINT = re.compile(r"(?i)error|corrupt|premature|invalid|can't|cannot|truncat|fail")
+_FAULT = re.compile(r"(?i)error|corrupt|premature|invalid|can't|cannot|truncat|fail")
+_DECODER = re.compile(r"(?i)png|jpe?g|tiff|webp|imread|decod|mpg123|MetaImage|\[[\w,]+ @ 0x")
+_LAST_WORDS = re.compile(
+    r"(?i)segmentation fault|bus error|fatal|abort|what\(\):|assertion.*failed|(free|alloc)\(\):|double free"
+    r"|out of memory|insufficient shared memory|cannot allocate"
+)
+_TRACEBACK = re.compile(r"(?m)^ +\S.*\n([\w.]+(?:Error|Exception)\b.*)")
 _LONGEST = 200
 
 _heard: collections.deque[str] = collections.deque(maxlen=20)
@@ -39,17 +46,6 @@ class Listener:
             self._stream.echo = self._echo
         forget()
 
-    def catch_up(self) -> None:
-        """Gives ipykernel's thread a moment to forward what has been printed by now."""
-        if (pipe := ipython.native_pipe(self._stream)) is None:
-            return
-        with contextlib.suppress(OSError, ValueError):
-            for _ in range(50):
-                is_pending = select.select([pipe], [], [], 0)[0]
-                time.sleep(0.02)
-                if not is_pending:
-                    break
-
     def write(self, text: str) -> None:
         if threading.current_thread() is self._stream.watch_fd_thread:
             _heard.append(text)
@@ -61,6 +57,18 @@ class Listener:
             self._echo.flush()
 
 
+def catch_up() -> None:
+    """Gives ipykernel's thread a moment to forward what has been printed by now."""
+    if (pipe := ipython.native_pipe(sys.stderr)) is None:
+        return
+    with contextlib.suppress(OSError, ValueError):
+        for _ in range(50):
+            is_pending = select.select([pipe], [], [], 0)[0]
+            time.sleep(0.02)
+            if not is_pending:
+                break
+
+
 def forget() -> None:
     _heard.clear()
 
@@ -70,9 +78,23 @@ def heard() -> str:
     return "".join(_heard.copy())
 
 
+def has_complained() -> bool:
+    return bool(_FAULT.search(heard()))
+
+
 def complaint(text: str) -> str | None:
-    """The last line that reports a fault."""
-    return next((line.strip()[:_LONGEST] for line in reversed(text.splitlines()) if _COMPLAINT.search(line)), None)
+    """The last line in which a decoder or a dying process reports a fault. A greeting may speak of errors too."""
+    lines = reversed(text.splitlines())
+    reports = (line for line in lines if _LAST_WORDS.search(line) or (_DECODER.search(line) and _FAULT.search(line)))
+    endings = reversed(_TRACEBACK.findall(text))  # of a spawned worker
+    return next((line.strip()[:_LONGEST] for line in itertools.chain(reports, endings)), None)
+
+
+def line_with(*numbers: int) -> str | None:
+    """The last line that has come with all of these numbers, such as the sizes that a file has and should have."""
+    catch_up()
+    lines = (line for line in reversed(heard().splitlines()) if set(map(str, numbers)) <= set(re.findall(r"\d+", line)))
+    return next((line.strip()[:_LONGEST] for line in lines), None)
 
 
 @contextlib.contextmanager

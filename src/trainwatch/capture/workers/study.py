@@ -97,7 +97,9 @@ def _study(crash: Crash, sample: Sample) -> Study:
     study.file = file_of(seen, others, odd[0][0] if odd else None, crash.error)
     study.file = study.file or path_of(listed_file(sample.samples.holder, sample.index))
     study.damage, study.is_missing = damage_of(study.file)
-    study.printed = native.complaint(own.printed or native.heard()) if study.damage or not study.file else None
+    # The cell's output may be about any earlier sample. That of the replay is about this one.
+    printed = own.printed or (native.heard() if study.damage and not is_faithful else "")
+    study.printed = native.complaint(printed) if study.damage or not study.file else None
     return study
 
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator
 
 from trainwatch.capture.crash import Crash
 from trainwatch.evidence.once import once_per_crash
 from trainwatch.notebook import syntax
-from trainwatch.notebook.history import Run
+from trainwatch.notebook.history import Run, read_user_file
 from trainwatch.notebook.source import Source
 from trainwatch.origin.expr import Expr, Scope
-from trainwatch.plan.dataflow.flow import Flow
+from trainwatch.plan.dataflow.effects import Effects
+from trainwatch.plan.dataflow.flow import Flow, users_modules
 from trainwatch.plan.dataflow.statement import Statement
 from trainwatch.sandbox import Sandbox
 
@@ -28,13 +30,23 @@ def statements(crash: Crash, run: Run) -> list[Statement]:
     return [Statement(run.source, node, _flow(crash), run.failed_line) for node in run.source.tree.body]
 
 
-def trains(crash: Crash, code: Expr) -> bool:
-    """Whether running it takes a step or a gradient, also by way of the functions that it calls.
-
-    For a function's definition, that is about a call of it.
-    """
+def effects_of(crash: Crash, code: Expr) -> Effects:
+    """For a function's definition, those of a call of it."""
     nodes = code.node.body if isinstance(code.node, ast.FunctionDef) else [code.node]
-    return _flow(crash).effects(nodes, _flow(crash).top_level(code.source)).is_training
+    return _flow(crash).effects(nodes, _flow(crash).top_level(code.source))
+
+
+def is_mentioned(crash: Crash, pattern: str) -> bool:
+    """Whether any cell that ran, or any of the user's modules, has such a text. It parses nothing."""
+    files = (read_user_file(module.__file__ or "") for _, module in users_modules())
+    cells = (run.source for run in crash.notebook.latest_runs())
+    sources = itertools.chain((site.source for site in crash.sites), cells, files)
+    return any(source and re.search(pattern, source.text) for source in sources)
+
+
+def trains(crash: Crash, code: Expr) -> bool:
+    """Whether running it takes a step or a gradient, also by way of the functions that it calls."""
+    return effects_of(crash, code).is_training
 
 
 def runs_with(runs: Iterable[Run], names: Collection[str]) -> Iterator[Run]:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import fnmatch
 import itertools
 import os
 import re
 import time
+import zipfile
 from collections import deque
 
 from trainwatch.evidence.files.paths import first_missing
@@ -18,6 +20,9 @@ _MOST_PER_FOLDER = 5_000
 _MOST_ENTRIES = 50_000
 _SECONDS = 0.5
 _DEEPEST = 6
+_MOST_SIBLINGS = 200
+_MOST_ARCHIVES = 5
+_LARGEST_ARCHIVE = 2 << 30
 _PASSED_OVER = {"site-packages", "node_modules", "__pycache__", "venv", "anaconda3", "miniconda3"}
 
 
@@ -33,8 +38,29 @@ def entries(folder: str) -> list[os.DirEntry[str]]:
 def nearby(path: str) -> list[str]:
     """The files and folders below the part of a path that exists and below the working directory, shallowest first."""
     start = os.path.dirname(first_missing(path))
-    is_too_wide = os.path.isabs(start) and len(parts_of(start)) < 2  # such as `/` or `/home`
-    queue = deque((root, 0) for root in dict.fromkeys([""] if is_too_wide else [start, ""]))
+    return _below([""] if os.path.isabs(start) and _is_too_wide(start) else [start, ""])
+
+
+def siblings() -> list[str]:
+    """The other folders in the one above the working directory."""
+    above = [] if _is_too_wide(os.path.abspath("..")) else entries("..")
+    others = (each for each in above if each.name not in (*_PASSED_OVER, os.path.basename(os.getcwd())))
+    return [f"../{each.name}" for each in others if _is_folder(each)][:_MOST_SIBLINGS]
+
+
+def beside() -> list[str]:
+    """The files and folders in the one above the working directory, and below its other folders."""
+    files = [] if _is_too_wide(os.path.abspath("..")) else [each for each in entries("..") if not _is_folder(each)]
+    return [*(f"../{each.name}" for each in files), *_below(siblings())]
+
+
+def _is_too_wide(folder: str) -> bool:
+    """Such as `/` or `/home`."""
+    return len(parts_of(folder)) < 2
+
+
+def _below(roots: list[str]) -> list[str]:
+    queue = deque((root, 0) for root in dict.fromkeys(roots))
     found: dict[str, str] = {}
     deadline = time.monotonic() + _SECONDS
     while queue and len(found) < _MOST_ENTRIES and time.monotonic() < deadline:
@@ -69,6 +95,16 @@ def best_of(path: str, candidates: list[str]) -> str | None:
     scores = {candidate: likeness(candidate) for candidate in candidates[:200]}
     best = [candidate for candidate, score in scores.items() if score == max(scores.values())]
     return best[0] if len(best) == 1 else None
+
+
+def archive_with(pattern: str, paths: list[str]) -> str | None:
+    """The first ZIP archive among these paths that holds a file or folder whose name fits."""
+    for path in [path for path in paths if path.endswith(".zip") and os.path.isfile(path)][:_MOST_ARCHIVES]:
+        if os.path.getsize(path) < _LARGEST_ARCHIVE and zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if any(fnmatch.filter(member.split("/"), pattern) for member in archive.namelist()):
+                    return path
+    return None
 
 
 def contents(folder: str, like: str = "") -> str:

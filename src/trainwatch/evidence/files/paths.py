@@ -75,6 +75,11 @@ def writes_to(code: Expr) -> Iterator[Expr]:
             yield from call.arguments[1:2]
 
 
+def tested_path(test: Expr) -> Expr | None:
+    """`p` in `os.path.exists(p)` and in `p.is_file()`."""
+    return next(iter(test.operands), None) if re.fullmatch("exists|is_?(file|dir)", test.called) else None
+
+
 def _is_mode(argument: Expr) -> bool:
     return type(argument.value) is str and bool(re.fullmatch(r"[rwax][bt+]*", argument.value))
 

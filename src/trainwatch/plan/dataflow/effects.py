@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from trainwatch.model.diagnosis import Span
 from trainwatch.notebook.source import Source
 
 
@@ -32,6 +33,11 @@ FILES = Var(0, "files")  # its keys are paths
 GRADIENTS = Part(Var(0, "gradients"))  # what `backward` leaves for a step
 FOLDER = Part(Var(0, "folder"))  # the working one, on which a search for files depends
 EDIT = Part(Var(0, "edit"))  # stands among the sources of a value for the lines that a patch changes
+ANSWERS = Var(0, "answers")  # those of code that may have a cache; its keys are places
+
+
+def answers_at(place: Span) -> Part:
+    return Part(ANSWERS, f"{place.file or place.cell_id or place.cell}:{place.line}")
 
 
 class Kind(enum.Enum):

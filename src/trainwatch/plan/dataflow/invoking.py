@@ -13,7 +13,7 @@ from trainwatch.libraries.static import class_dict, mro
 from trainwatch.notebook import syntax
 from trainwatch.plan.dataflow.asides import aside_functions, is_aside_method
 from trainwatch.plan.dataflow.changing import Reader, Summary
-from trainwatch.plan.dataflow.effects import EDIT, Context, Kind, Part
+from trainwatch.plan.dataflow.effects import EDIT, Context, Kind, Part, answers_at
 from trainwatch.plan.dataflow.holders import is_users_class
 from trainwatch.plan.dataflow.refs import Ref, Scope, all_sources, either, identity, sources_of, with_given
 from trainwatch.values import LOADER, MODULE, fields, is_a, is_iterator, is_subclass
@@ -136,6 +136,7 @@ class Invoker(Reader):
             self.effects.outside = self.effects.outside or "calls more functions than can be followed"
             return Ref()
         self.met[outer.context.source].add(node)
+        self.effects.reads.add(answers_at(outer.context.source.span(node.lineno)))
         revision = self.world.revision_of(outer.context.source)
         names = syntax.local_names(node) | syntax.local_names(revision.partner(node) or node)
         scope = Scope(outer.context, names, outer, _parameters(node, arguments, keywords), owner=owner)

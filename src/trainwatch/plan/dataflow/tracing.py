@@ -16,7 +16,7 @@ from trainwatch.notebook import syntax
 from trainwatch.notebook.history import is_users_module
 from trainwatch.notebook.source import MAGIC
 from trainwatch.plan.dataflow.calling import Caller
-from trainwatch.plan.dataflow.effects import EDIT, Kind, Part, Var
+from trainwatch.plan.dataflow.effects import EDIT, Kind, Part, Var, answers_at
 from trainwatch.plan.dataflow.holders import ATOMS, parts
 from trainwatch.plan.dataflow.refs import Ref, Scope, either, sources_of
 from trainwatch.plan.revision import defaults
@@ -383,6 +383,8 @@ class Tracer(Caller):
             if not scope.context.source.span(node.lineno).source.startswith(_HARMLESS_MAGICS):
                 self.effects.outside = self.effects.outside or "runs a magic or a shell command"
             return Ref()
+        if syntax.called_name(node) in ("exists", "isfile", "is_file"):
+            self.effects.reads.add(answers_at(scope.context.source.span(node.func.end_lineno or node.lineno)))
         ambient = self.ambient
         if node in self.world.revision_of(scope.context.source).untouched:
             self.ambient = self._outside_the_edit

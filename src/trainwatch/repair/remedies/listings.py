@@ -15,6 +15,7 @@ from trainwatch.plan import edits
 from trainwatch.repair.fix import Fix
 from trainwatch.repair.rewriting.imports import with_os
 from trainwatch.values import path_of
+from trainwatch.values.companions import companion_of
 
 IMAGES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff"}
 _LISTERS = ("listdir", "iterdir", "glob", "scandir")
@@ -55,15 +56,24 @@ def _folder(crash: Crash, call: Expr, path: str) -> str | None:
     listed = path_of(crash.observe(given)) if given else "."
     if listed and call.called == "glob":
         is_match = listed != path and fnmatch.fnmatch(path, listed if call.receiver is None else f"{listed}*")
+        is_match &= name.startswith(".") or not _asks_for_its_kind(crash, live, name)
         return own if is_match and os.path.lexists(path) else None
     is_inside = listed and (not own or os.path.abspath(own) == os.path.abspath(listed))
     return listed if listed and is_inside and os.path.lexists(os.path.join(listed, name)) else None
+
+
+def _asks_for_its_kind(crash: Crash, call: Expr, name: str) -> bool:
+    extension = os.path.splitext(name)[1]
+    pattern = path_of(crash.observe(next(iter(call.arguments), None))) or ""
+    return bool(extension) and pattern.endswith(extension)
 
 
 def _difference(folder: str, name: str) -> tuple[str, str, str] | None:
     """What the entry is, the title of the cure, and the test that the right entries pass."""
     if name.startswith("."):
         return "a hidden entry", "Leave out hidden entries", 'not {name}.startswith(".")'
+    if companion_of(os.path.join(folder, name)):
+        return None  # the files beside a header are its data
     kinds = {each.name: "/" if each.is_dir() else os.path.splitext(each.name)[1].lower() for each in entries(folder)}
     own = kinds.pop(name, None)
     usual, times = next(iter(Counter(kinds.values()).most_common(1)), ("", 0))

@@ -157,6 +157,7 @@ def _relayed(crash: Crash, patch: Patch, run: Run, cells: list[Source]) -> list[
             untried=patch.untried,
             is_traced=True,
             shim=patch.shim,
+            clears=patch.clears,
         )
     ]
 

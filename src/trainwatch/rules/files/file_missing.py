@@ -6,11 +6,11 @@ archive nearby holds the file.
 
 from __future__ import annotations
 
+import glob
 import os
 import re
-import zipfile
 
-from trainwatch.evidence.files.folders import contents, nearby, parts_of
+from trainwatch.evidence.files.folders import archive_with, contents, nearby, parts_of
 from trainwatch.evidence.files.paths import first_missing, shown, wanted_path
 from trainwatch.libraries.others import START_PROGRAM
 from trainwatch.model.phrases import sentences
@@ -25,8 +25,6 @@ _HOSTS = {
     "../input": "That is where Kaggle attaches data.",
 }
 _HOMES = ("/home", "/Users", "/mnt", "/media", "/Volumes")  # every machine has its own folders in these
-_MOST_ARCHIVES = 5
-_LARGEST_ARCHIVE = 2 << 30
 
 
 @rule("file-missing")
@@ -37,7 +35,7 @@ def file_missing(crash: Crash) -> Finding | None:
     path, gap = shown(wanted.path), first_missing(wanted.path)
     name, folder, culprit = parts_of(path)[-1], os.path.dirname(gap), wanted.culprit or crash.site
     everything = [] if wanted.is_written else nearby(wanted.path)
-    if archive := _archive_with(name, everything):
+    if archive := archive_with(glob.escape(name), everything):
         title = f"`{name}` is still inside the archive `{archive}`"
         advice = f"Unpack it: `shutil.unpack_archive({archive!r})`."
         return Finding(title, f"`{path}` does not exist.", culprit, advice=advice)
@@ -60,15 +58,6 @@ def file_missing(crash: Crash) -> Finding | None:
         evidence={} if os.path.isabs(path) else {"working directory": os.getcwd()},
         advice=f"Correct the path, or put `{name}` there.",
     )
-
-
-def _archive_with(name: str, paths: list[str]) -> str | None:
-    for path in [path for path in paths if path.endswith(".zip") and os.path.isfile(path)][:_MOST_ARCHIVES]:
-        if os.path.getsize(path) < _LARGEST_ARCHIVE and zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if any(name in member.split("/") for member in archive.namelist()):
-                    return path
-    return None
 
 
 @rule("folder-for-file")

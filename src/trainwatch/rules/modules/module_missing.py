@@ -1,6 +1,6 @@
 """An import names a module that this kernel does not have.
 
-It may be a file in another folder, a slip for an installed package, or part of Colab or Kaggle. Otherwise the card
+It may be a notebook, a slip for an installed package, or part of Colab or Kaggle. Otherwise the card
 gives the `%pip install` line, with the name that pip knows. Nothing is ever installed by a click.
 """
 
@@ -16,10 +16,9 @@ import sys
 from trainwatch.evidence.code import conventions as usual
 from trainwatch.evidence.code.history import reads_of
 from trainwatch.evidence.code.modules import IMPORTS, is_installed, spec_of
-from trainwatch.evidence.files.folders import nearby
 from trainwatch.model.phrases import sentences
 from trainwatch.notebook import syntax
-from trainwatch.rules import Crash, Expr, Finding, Fix, Mismatch, edits, rule
+from trainwatch.rules import Crash, Expr, Finding, Mismatch, rule
 from trainwatch.spelling.nearest import clear_nearest
 
 _OWN_FILES = re.compile(r"utils?|helpers?|models?|config|data(set)?|src|train|common")
@@ -42,7 +41,7 @@ def module_missing(crash: Crash) -> Finding | None:
             mismatches=[Mismatch.needless(site)] if is_direct and _is_unused(crash, site) else [],
             advice="Remove the lines that use it, and read the data from a local path.",
         )
-    if is_direct and (finding := _own_file(site, module) or _misspelt(site, module)):
+    if is_direct and (finding := _own_notebook(site, module) or _misspelt(site, module)):
         return finding
     if "." in module and not usual.distribution_of(module):
         return None  # the package is there, so this is a matter of its version
@@ -89,21 +88,11 @@ def _ran_shell_pip(crash: Crash, name: str) -> bool:
     return any(re.search(rf"!\s*pip3? install .*{re.escape(name)}", run.source.text) for run in crash.notebook.runs)
 
 
-def _own_file(site: Expr, module: str) -> Finding | None:
-    beside = [f"../{module}.py", f"../{module}/__init__.py"]
-    paths = [*nearby(module), *filter(os.path.exists, beside)] if "." not in module else []
-    files = [path for path in paths if f"/{path}".endswith((f"/{module}.py", f"/{module}/__init__.py"))]
-    if f"{module}.ipynb" in paths:
-        title = f"`{module}.ipynb` is a notebook, which `import` cannot load"
-        return Finding(title, culprit=site, advice=f"Use `%run {module}.ipynb`, or move its code to `{module}.py`.")
-    if len(files) != 1:
+def _own_notebook(site: Expr, module: str) -> Finding | None:
+    if not os.path.isfile(f"{module}.ipynb"):
         return None
-    folder = os.path.dirname(files[0].removesuffix("/__init__.py")) or "."
-    imports = [] if "sys" in site.scope.globals else ["import sys"]
-    lines = [*imports, f"sys.path.append({edits.literal(folder)})"]
-    fix = Fix(f"Add `{folder}` to `sys.path`", [edits.insert_before(site, *lines)], untried="it changes `sys.path`")
-    cause = "Python looks in the working directory, but not in the folders below or above it."
-    return Finding(f"`{module}` is at `{files[0]}`, and `{folder}` is not on `sys.path`", cause, site, [fix])
+    title = f"`{module}.ipynb` is a notebook, which `import` cannot load"
+    return Finding(title, culprit=site, advice=f"Use `%run {module}.ipynb`, or move its code to `{module}.py`.")
 
 
 def _meant(module: str) -> str | None:

@@ -66,7 +66,7 @@ def _dead(crash: Crash) -> tuple[str | None, int | None, str]:
         return "A worker of the executor", None, ""
     if isinstance(crash.error, LostWorker):
         code = crash.error.process.exitcode
-        has_complained = native.complaint(native.heard()) and "KeyboardInterrupt" not in native.heard()
+        has_complained = native.has_complained() and "KeyboardInterrupt" not in native.heard()
         is_interrupted = code == 1 and (start_method(crash.error.process) == "fork" or not has_complained)
         return (None if is_interrupted else "A worker of the pool"), code, ""
     iteration, is_reported = iteration_of(crash), "DataLoader worker (pid" in crash.message
