@@ -5,10 +5,25 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
+from types import FrameType, ModuleType
+from typing import Any, NamedTuple
 
 OWN_NAMES = frozenset({"In", "Out", "_ih", "_oh", "_dh", "exit", "quit", "get_ipython"})  # in the user's namespace
 _GENERATED = re.compile(r"_+|_i+|_i?\d+|__\w+__")
+
+
+class Script(NamedTuple):
+    module: ModuleType
+    argv: tuple[str, ...]
+
+
+def script_started_by(frame: FrameType) -> Script | None:
+    """If this is the frame of `%run`."""
+    if frame.f_code.co_name != "run" or frame.f_globals.get("__name__") != "IPython.core.magics.execution":
+        return None
+    own = frame.f_locals
+    is_main = own.get("name") == "__main__" and own.keys() >= {"main_mod", "filename", "args"}
+    return Script(own["main_mod"], (own["filename"], *own["args"])) if is_main else None
 
 
 def is_own_name(name: str) -> bool:

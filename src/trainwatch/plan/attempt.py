@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -121,7 +122,7 @@ class Attempt:
         Where the notebook sets a seed, a wider plan is then better, if it costs nothing. Numbers that the code itself
         has asked for are a doubt, unless that would cost its training.
         """
-        if not plan.slices[1:] or not _sets_a_seed(self._flow):
+        if not plan.slices[1:] or not _sets_a_seed(self._flow, self._halt):
             return False
         repeated = [(entry.context, entry.node, entry.did) for each in plan.slices[1:] for entry in each.chosen]
         for outer, inner in zip(plan.levels, plan.levels[1:]):
@@ -139,7 +140,7 @@ class Attempt:
         if not self._is_quick or not did.is_repeatable or did.draws:
             return False
         is_stream_moved = any(each.trace and each.trace.before != each.trace.after for each in plan.again)
-        return is_stream_moved or not (did.prints or did.changed(Kind.SET))
+        return is_stream_moved or not (did.prints or did.changed(Kind.SET) or self._halt.script)
 
     @property
     def _is_quick(self) -> bool:
@@ -151,6 +152,8 @@ class Attempt:
 
     def at(self, depth: int) -> Plan:
         """The plan in which the running statement of this level starts again."""
+        if self._halt.script and not self.is_lost:
+            self._check_rest_of_cell()
         slices = [self._top(depth)]
         for inner in range(1, depth + 1):
             self._enter(self._levels[inner - 1], self._levels[inner], slices[-1].wake)
@@ -244,7 +247,9 @@ class Attempt:
         if reason := progress.obstacle(outer, inner):
             raise Doubt(outer.context, outer.running, reason, is_final=True)
         is_changed = revision.is_reworded(Pair(outer.running, revision.partner(outer.running)))
-        if inner.frame is not outer.frame:
+        if inner.frame is not outer.frame and inner.frame.script:
+            self._check_script(inner)
+        elif inner.frame is not outer.frame:
             is_changed |= not self._flow.revision_of(inner.context.source).keeps_frames_of(inner.owner)
             parameters = syntax.bindings(inner.owner.args)
             if any(var.name in parameters for var in self._spent.get(inner, ())):
@@ -253,11 +258,25 @@ class Attempt:
         if is_changed or uses_replaced or wake.misses(entry) or wake.misses(progress.earlier_turns(inner)):
             raise Doubt(outer.context, outer.running, "has run with the old code")
 
+    def _check_script(self, level: Level) -> None:
+        """`%run` empties a script's variables when it starts that script again."""
+        name = level.context.source.label.removesuffix(".py")
+        for entry in self._timeline.later:
+            if {"run", name} <= set(re.findall(r"[\w-]+", entry.context.source.span(entry.node.lineno).source)):
+                raise Doubt(entry.context, entry.node, "has run the script again", is_final=True)
+
+    def _check_rest_of_cell(self) -> None:
+        """IPython does not end a cell where its script fails."""
+        top = self._levels[0]
+        for old, _ in rest_of(self._flow, self._halt, top) if top.frame.code is None else ():
+            if old and not self._flow.effects([old], top.context).is_repeatable:
+                raise Doubt(top.context, old, "has already run after the script failed", is_final=True)
+
     def _check_later_work(self, needed: set[Var]) -> None:
         """A later cell may take a name for itself, unless the statement that goes on still needs its old value."""
         if not self._timeline.later:
             return
-        top = self._levels[0]
+        top = self._levels[1 if self._halt.script else 0]
         whole = self._flow.effects([top.running], top.context)
         named = whole.binds | whole.deletes | {part.var for part in whole.reads}
         for entry in self._timeline.later:
@@ -278,6 +297,7 @@ def _own_names(level: Level) -> set[Var]:
     return {level.context.var(node.id) for node in nodes if isinstance(node, ast.Name)}
 
 
-def _sets_a_seed(flow: Flow) -> bool:
+def _sets_a_seed(flow: Flow, halt: Halt) -> bool:
     files = (read_user_file(module.__file__ or "") for module in flow.modules.values())
-    return any("seed" in source.text for source in (*(run.source for run in flow.notebook.runs), *files) if source)
+    sources = *(each.source for each in (*flow.notebook.runs, *halt.contexts)), *files
+    return any("seed" in source.text for source in sources if source)

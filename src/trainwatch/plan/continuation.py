@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import os
 import types
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -20,6 +21,7 @@ from trainwatch.plan.halt import Level, grad_modes, live_value
 from trainwatch.plan.plan import Plan
 from trainwatch.plan.progress import closed_file, closed_writer
 from trainwatch.plan.revision import Pair, nested_codes
+from trainwatch.plan.scripts import go_on
 from trainwatch.plan.slices import Entry, Slice
 from trainwatch.plan.space import Space
 from trainwatch.plan.turns import Going, Padded
@@ -33,6 +35,7 @@ class Continuation:
     def __init__(self, plan: Plan, space: Space, is_patched: bool) -> None:
         self._plan, self._space, self._is_patched = plan, space, is_patched
         self.slots: list[Any] = []
+        self.namespaces: list[dict[str, Any]] = []  # those beside the step's own in which the code looks for the slots
         self._managers = {item: self._reopened(item, level) for level in plan.levels[:-1] for item in _items(level)}
 
     def source_of(self, context: Context) -> Source:
@@ -70,7 +73,8 @@ class Continuation:
         statement = self._node(level.running, level)
         if inner.frame is not level.frame:
             call = self._node(level.frame.place.node, level)
-            return [replaced(statement, {call: ast.copy_location(self._call(depth + 1), call)})]
+            rest = self._script(depth + 1) if inner.frame.script else self._call(depth + 1)
+            return [replaced(statement, {call: ast.copy_location(rest, call)})]
         body = self._block(depth + 1)
         if isinstance(statement, ast.Try):
             return [self._try(statement, inner, body)]
@@ -140,6 +144,17 @@ class Continuation:
             }
         choice = placed(ast.If(ast.Call(member("takes_first"), [], []), rest_of_turn, body), loop)
         return altered(loop, body=[choice], **changes)
+
+    def _script(self, depth: int) -> ast.expr:
+        """A call that runs what is left of a script."""
+        level, space = self._plan.levels[depth], self._space
+        script, source = level.frame.script, self.source_of(level.context)
+        assert script and source.file
+        body = self._block(depth)
+        code = space.compile(source, placed(ast.If(ast.Constant(True), body, []), body[0]))
+        own, notebook = space.namespace(level.context.globals), space.namespace(self._plan.flow.notebook.namespace)
+        self.namespaces.append(own)
+        return ast.Call(self._slot(functools.partial(go_on, script, os.path.dirname(source.file), code, own, notebook)), [], [])
 
     def _call(self, depth: int) -> ast.expr:
         """A call of what is left of a function."""

@@ -46,7 +46,7 @@ class Execution:
             _put_in_order(plan.halt.fit, space)
         code = Continuation(plan, space, is_patched)
         self._slots, self._norms = code.slots, [space.own(layer) for layer in _norms_that_have_counted(plan)]
-        self._closing = contextlib.ExitStack()
+        self._closing, self._namespaces = contextlib.ExitStack(), code.namespaces
         self._end: Streams = {}
         self.recomputing: list[Step] = []
         # What a patch asks for has no old version that could show the error.
@@ -78,11 +78,13 @@ class Execution:
             self._end = step.end or {}
         while self._norms:
             self._closing.enter_context(next_update_skipped(self._norms.pop()))
-        step.namespace[SLOTS] = self._slots
+        for namespace in (step.namespace, *self._namespaces):
+            namespace[SLOTS] = self._slots
         try:
             yield
         finally:
-            step.namespace.pop(SLOTS, None)
+            for namespace in (step.namespace, *self._namespaces):
+                namespace.pop(SLOTS, None)
 
     def close(self) -> None:
         self._closing.close()

@@ -11,18 +11,21 @@ import sys
 import types
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from traceback import walk_stack
 from types import CodeType, TracebackType
 from typing import Any
 
+from trainwatch.libraries.ipython import Script
 from trainwatch.libraries.pytorch import GRAD_MODE_WRAPPER, MODULE_CALLS
 from trainwatch.libraries.trainers import stopped_fit
 from trainwatch.libraries.trainers.protocol import StoppedFit, Trainer
 from trainwatch.notebook import syntax
 from trainwatch.notebook.history import Notebook, Run
 from trainwatch.notebook.places import Place, is_top_level, place_of
-from trainwatch.notebook.source import Source, position
+from trainwatch.notebook.source import MAGIC, Source, position
 from trainwatch.plan.dataflow.effects import Context
 from trainwatch.plan.revision import blocks
+from trainwatch.plan.scripts import script_behind
 from trainwatch.values import MODULE, UNKNOWN, attribute, fields, is_a, item
 
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -38,6 +41,7 @@ class Frame:
     id: int | None = None
     cells: dict[str, types.CellType] = field(default_factory=dict)  # the variables that it shares with closures
     turns: dict[ast.For, Any] = field(default_factory=dict)  # what has been found out about its loops
+    script: Script | None = None  # where it is the top level of one that `%run` has started
 
     @property
     def is_module(self) -> bool:
@@ -79,6 +83,10 @@ class Halt:
         return [level for frame in self.frames for level in levels_of(frame)]
 
     @property
+    def script(self) -> Frame | None:
+        return next((frame for frame in self.frames if frame.script), None)
+
+    @property
     def contexts(self) -> list[Context]:
         return [frame.context for frame in (*self.frames, *self.beyond)]
 
@@ -89,6 +97,8 @@ def read_halt(notebook: Notebook, run: Run, error: BaseException | None, traceba
     own = [(index, frame) for index, entry in enumerate(entries) if (frame := _frame(entry, notebook))]
     if len(own) > 1 and own[1][1].code and own[1][1].code.co_filename.startswith("<timed ") and own[1][1].is_module:
         del own[0]  # it only calls the magic
+    if own and own[0][1].script:
+        own[:0] = ((own[0][0], frame) for frame in _starter(entries[own[0][0]].tb_frame, notebook, run))
     if not own or not own[0][1].is_module or own[0][1].context.source.key != run.source.key:
         return Halt(run, tuple(_noted_frame(notebook, run)), tuple(frame for _, frame in own))
     frames = [own[0][1]]
@@ -185,6 +195,23 @@ def _noted_frame(notebook: Notebook, run: Run) -> Iterator[Frame]:
         yield Frame(context, Place(body[:reached][-1], True, False, is_exact=False))
 
 
+def _starter(script: types.FrameType, notebook: Notebook, run: Run) -> Iterator[Frame]:
+    """The cell at its `%run`. IPython has gone on from there, so it must be a statement of its own."""
+    for frame, line in walk_stack(script):
+        source = notebook.source_of(frame.f_code) if frame is not script else None
+        if source is not None:
+            is_the_cell = is_top_level(frame.f_code) and source.key == run.source.key
+            for node in run.source.tree.body if is_the_cell else ():
+                if node.lineno == line + source.shift(frame.f_code) and (call := _magic(node)):
+                    yield Frame(Context(run.source, notebook.namespace), Place(call, True, False))
+            return
+
+
+def _magic(node: ast.AST) -> ast.Call | None:
+    call = node.value if isinstance(node, ast.Expr) else node
+    return call if isinstance(call, ast.Call) and syntax.called_name(call) == MAGIC else None
+
+
 def _frame(entry: TracebackType, notebook: Notebook) -> Frame | None:
     frame, code = entry.tb_frame, entry.tb_frame.f_code
     source = notebook.source_of(code)
@@ -192,7 +219,8 @@ def _frame(entry: TracebackType, notebook: Notebook) -> Frame | None:
     if source is None or place is None:
         return None
     if is_top_level(code):
-        return Frame(Context(source, frame.f_globals), place, None, code, id(frame))
+        script = script_behind(frame) if source.file else None
+        return Frame(Context(source, frame.f_globals), place, None, code, id(frame), script=script)
     names = frozenset((*code.co_varnames, *code.co_cellvars, *code.co_freevars))
     variables = {name: value for name, value in frame.f_locals.items() if name in names}
     context = Context(source, frame.f_globals, variables, names)
@@ -220,6 +248,8 @@ def _cells(frame: types.FrameType) -> dict[str, types.CellType]:
 
 def _call_into(outer: Frame, between: list[TracebackType], inner: Frame) -> ast.Call | None:
     """The call whose value is what the inner frame returns."""
+    if inner.script:
+        return _magic(outer.place.node) if outer.is_module else None
     code = inner.code
     if code is None or code.co_flags & _SUSPENDS or not isinstance(inner.function, ast.FunctionDef):
         return None

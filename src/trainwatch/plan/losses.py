@@ -44,8 +44,9 @@ def losses_of(progress: Progress, timeline: Timeline, slices: Sequence[Slice]) -
             reason = f"would have to train `{var.name}` again"
             doubts.append(Doubt(trainers[-1].context, trainers[-1].node, reason))
     frame = progress.levels[-1].frame if progress.levels else None
-    if frame and frame.code is None and restart.did.trains and restart not in spoilt:
-        is_script = bool(progress.halt.beyond)  # the error of `%run` has no frame of the cell
+    starts_a_script = progress.halt.script is not None and len(slices) == 1
+    if frame and (frame.code is None or starts_a_script) and restart.did.trains and restart not in spoilt:
+        is_script = starts_a_script or bool(progress.halt.beyond)  # the error of `%run -m` has no frame of the cell
         reason = "would have to train again" if is_script else "has lost its variables to a later error"
         doubts.append(Doubt(restart.context, restart.node, reason, is_final=True))
     files = {part.key for entry in chosen for part in entry.did.writes if part.var == FILES and entry.will.writes}

@@ -135,7 +135,8 @@ def rehearse(
             line = step.source.span(step.statement.lineno).source
             if not line.startswith(_DISPLAY_MAGICS):
                 with execution.ready_for(step):
-                    if script := script_of(line):
+                    is_under_way = plan.halt.script and plan.goes_on_inside and step is execution.resuming[0]
+                    if not is_under_way and (script := script_of(line)):
                         run_script(box, script, version_of)
                     elif folder := folder_of(line):
                         work_in(box, folder)

@@ -29,7 +29,8 @@ class Keepsake:
     def __init__(self, plan: Plan) -> None:
         """It only finds the objects. `taken` copies them."""
         holders = plan.flow.holders
-        homes = (plan.flow.notebook.namespace, *map(vars, plan.flow.modules.values()))
+        homes = [plan.flow.notebook.namespace, *map(vars, plan.flow.modules.values())]
+        homes += [plan.halt.script.context.globals] if plan.halt.script else []
         self._tables = {id(table): table for table in homes}
         self._error_id = plan.halt.run.error_id
         effects, renewed = plan.effects, plan.slices[-1].wake.renewed
