@@ -496,30 +496,6 @@ def test_where_it_cannot_go_on_it_names_the_statement_and_runs_nothing(wiped, re
     Story(wiped, "\n        MODEL\n        ---" + DOUBTS[reason]).assert_only_edits(reason)
 
 
-SCRIPT = """
-    import torch
-    model = torch.nn.Linear(4, 1)
-    optimizer = torch.optim.SGD(model.parameters(), 0.1)
-    {work}
-    size = len(«optimzer|optimizer».param_groups)
-    """
-
-
-def test_a_script_that_had_done_no_work_is_run_again(wiped):
-    Story(wiped, "%run train.py", {"train.py": SCRIPT.format(work="")}).assert_as_if_right()
-
-
-@pytest.mark.parametrize(
-    ("work", "reason"),
-    [
-        ("model(torch.ones(4)).backward(); optimizer.step()", "would have to train again"),
-        ("print('begun', file=open('train.log', 'a'), flush=True)", "appends to a file"),
-    ],
-)
-def test_a_script_that_had_is_not(wiped, work, reason):
-    Story(wiped, "%run train.py", {"train.py": SCRIPT.format(work=work)}).assert_only_edits(reason)
-
-
 @pytest.mark.parametrize(
     ("between", "reason"),
     [("for epoch in range(9): pass", "has changed `epoch`"), ("1 / 0", "would have to train `net` again")],

@@ -152,7 +152,7 @@ class Attempt:
 
     def at(self, depth: int) -> Plan:
         """The plan in which the running statement of this level starts again."""
-        if self._halt.script and not self.is_lost:
+        if self._levels and self._levels[0].frame.has_gone_on and not self.is_lost:
             self._check_rest_of_cell()
         slices = [self._top(depth)]
         for inner in range(1, depth + 1):
@@ -266,9 +266,8 @@ class Attempt:
                 raise Doubt(entry.context, entry.node, "has run the script again", is_final=True)
 
     def _check_rest_of_cell(self) -> None:
-        """IPython does not end a cell where its script fails."""
         top = self._levels[0]
-        for old, _ in rest_of(self._flow, self._halt, top) if top.frame.code is None else ():
+        for old, _ in rest_of(self._flow, self._halt, top):
             if old and not self._flow.effects([old], top.context).is_repeatable:
                 raise Doubt(top.context, old, "has already run after the script failed", is_final=True)
 
@@ -299,5 +298,5 @@ def _own_names(level: Level) -> set[Var]:
 
 def _sets_a_seed(flow: Flow, halt: Halt) -> bool:
     files = (read_user_file(module.__file__ or "") for module in flow.modules.values())
-    sources = *(each.source for each in (*flow.notebook.runs, *halt.contexts)), *files
+    sources = *(run.source for run in flow.notebook.runs), *(each.source for each in halt.contexts), *files
     return any("seed" in source.text for source in sources if source)

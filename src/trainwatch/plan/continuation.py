@@ -154,7 +154,9 @@ class Continuation:
         code = space.compile(source, placed(ast.If(ast.Constant(True), body, []), body[0]))
         own, notebook = space.namespace(level.context.globals), space.namespace(self._plan.flow.notebook.namespace)
         self.namespaces.append(own)
-        return ast.Call(self._slot(functools.partial(go_on, script, os.path.dirname(source.file), code, own, notebook)), [], [])
+        return ast.Call(
+            self._slot(functools.partial(go_on, script, os.path.dirname(source.file), code, own, notebook)), [], []
+        )
 
     def _call(self, depth: int) -> ast.expr:
         """A call of what is left of a function."""
@@ -204,6 +206,8 @@ def _definition(function: Any, source: Source, names: list[str], shared: set[str
     text = f"def around({', '.join(closure)}):\n " + (f"class {owner.name}: pass" if owner else "pass")
     outer: Any = placed(ast.parse(text).body[0], function, is_forced=True)
     (outer.body[0] if owner else outer).body = [inner]
+    if not owner and function.name not in closure:  # where it calls itself, it means the whole function
+        outer.body.insert(0, placed(ast.Global([function.name]), function))
     return outer  # type: ignore[no-any-return]
 
 

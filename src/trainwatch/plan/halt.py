@@ -42,6 +42,7 @@ class Frame:
     cells: dict[str, types.CellType] = field(default_factory=dict)  # the variables that it shares with closures
     turns: dict[ast.For, Any] = field(default_factory=dict)  # what has been found out about its loops
     script: Script | None = None  # where it is the top level of one that `%run` has started
+    has_gone_on: bool = False  # IPython does not end a cell where its script fails
 
     @property
     def is_module(self) -> bool:
@@ -99,6 +100,9 @@ def read_halt(notebook: Notebook, run: Run, error: BaseException | None, traceba
         del own[0]  # it only calls the magic
     if own and own[0][1].script:
         own[:0] = ((own[0][0], frame) for frame in _starter(entries[own[0][0]].tb_frame, notebook, run))
+    if not own and entries and is_a(error, SyntaxError):  # a script that does not compile has done nothing
+        for frame in _starter(entries[0].tb_frame, notebook, run):
+            return Halt(run, (replace(frame, place=replace(frame.place, is_entered=False)),))
     if not own or not own[0][1].is_module or own[0][1].context.source.key != run.source.key:
         return Halt(run, tuple(_noted_frame(notebook, run)), tuple(frame for _, frame in own))
     frames = [own[0][1]]
@@ -203,7 +207,7 @@ def _starter(script: types.FrameType, notebook: Notebook, run: Run) -> Iterator[
             is_the_cell = is_top_level(frame.f_code) and source.key == run.source.key
             for node in run.source.tree.body if is_the_cell else ():
                 if node.lineno == line + source.shift(frame.f_code) and (call := _magic(node)):
-                    yield Frame(Context(run.source, notebook.namespace), Place(call, True, False))
+                    yield Frame(Context(run.source, notebook.namespace), Place(call, True, False), has_gone_on=True)
             return
 
 

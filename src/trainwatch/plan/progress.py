@@ -17,7 +17,7 @@ from trainwatch.plan.dataflow.effects import Effects, Kind, Part, joined, overla
 from trainwatch.plan.dataflow.flow import Flow
 from trainwatch.plan.dataflow.holders import is_users_class
 from trainwatch.plan.halt import Frame, Halt, Level, evaluated_before, header, levels_of, live_value
-from trainwatch.plan.turns import Turn, TurnFinder
+from trainwatch.plan.turns import Turn, TurnFinder, has_ended
 from trainwatch.values import UNKNOWN, attribute, fields, is_a
 
 # Contexts that only set something for the time of their block.
@@ -124,7 +124,10 @@ class Progress:
         if not place.is_exact and not is_script:
             return self.flow.effects([statement], level.context)
         if isinstance(statement, ast.For) and place.is_iterating:
-            return Effects() if self._has_taken_no_turn(level) else self.effects([statement], level)
+            names = (node for node in ast.walk(statement.iter) if isinstance(node, ast.Name))
+            ended = (level.context.var(node.id) for node in names if has_ended(live_value(node, level.context)))
+            spent = Effects(changes={(Part(var), Kind.ADD) for var in ended})
+            return spent if self._has_taken_no_turn(level) else joined([spent, self.effects([statement], level)])
         done = self.evaluated_before(level)
         if imported:
             later = list(beyond)[list(beyond).index(imported) + 1 :]

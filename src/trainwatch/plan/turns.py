@@ -6,6 +6,7 @@ import ast
 import itertools
 import sys
 import time
+import types
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from trainwatch.plan.dataflow.effects import Effects, Kind
 from trainwatch.plan.dataflow.flow import Flow
 from trainwatch.plan.dataflow.holders import is_users_class
 from trainwatch.plan.halt import Frame, live_value
+from trainwatch.plan.relays import relayed
 from trainwatch.plan.space import Space
 from trainwatch.values import ARRAY, FRAME, LOADER, SERIES, TENSOR, UNKNOWN, attribute, is_a, is_iterator, is_plain
 
@@ -91,8 +93,15 @@ class TurnFinder:
         elif is_plain_call and (callee is range or _is_progress_bar(callee)):
             self._count(item, arguments[0] if arguments[1:] else None, arguments[2] if arguments[2:] else None)
             self._turn.can_go_on &= self._is_steady(node)
+        elif loader := self._relayed_loader(node):
+            self._needs_index = True
+            self._follow_loader(loader, live_value(loader, self._context))
         else:
             self._follow_items(node, item)
+
+    def _relayed_loader(self, node: ast.expr) -> ast.expr | None:
+        items = relayed(node, self._context, self._flow) if isinstance(node, ast.Call) else None
+        return items if items and is_a(live_value(items, self._context), LOADER) and self._is_steady(items) else None
 
     def _count(self, number: Any, start: ast.expr | None, step: ast.expr | None) -> None:
         self._needs_index = True
@@ -105,6 +114,7 @@ class TurnFinder:
         value = attribute(value, "iterable") if is_a(value, "tqdm.std.tqdm") else value
         if is_iterator(value):  # a variable has kept it where it was
             self._turn.rests[node] = lambda space: space.own(value)
+            self._turn.can_go_on &= not has_ended(value)  # as it has after a click that was undone
             return
         self._needs_index = True
         if is_a(value, LOADER):
@@ -213,6 +223,11 @@ class TurnFinder:
                 return eval(compile(ast.Expression(node), "<iterable>", "eval"), variables)
         except Exception:
             return UNKNOWN
+
+
+def has_ended(value: Any) -> bool:
+    """An error that passes through a generator ends it for good."""
+    return type(value) is types.GeneratorType and value.gi_frame is None
 
 
 def _is_loop(node: ast.AST) -> bool:

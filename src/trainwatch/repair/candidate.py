@@ -38,16 +38,24 @@ class Candidate:
         versions = dict(self.versions)
         for old, new in fix.edited_sources().items():
             versions[old.key] = (versions.get(old.key, (old,))[0], new)
-        return Candidate((*self.fixes, fix), versions, self.faults)
+        twins = (
+            self._at_first(old, span.line)
+            for old in fix.edited_sources()
+            for span in fix.twins
+            if old.span(span.line) == span
+        )
+        return Candidate((*self.fixes, fix), versions, (*self.faults, *twins))
 
     def meeting(self, crash: Crash) -> Candidate:
         """It has met a further fault."""
         site = crash.site
         if not crash.sites or not is_certain(crash.error, site.node):
             return self
-        first, last = self.versions.get(site.source.key, (site.source, site.source))
-        line = moved_line(last, first, site.statement.node.lineno) if site.source.text == last.text else 0
-        return dataclasses.replace(self, faults=(*self.faults, first.span(line)))
+        return dataclasses.replace(self, faults=(*self.faults, self._at_first(site.source, site.statement.node.lineno)))
+
+    def _at_first(self, source: Source, line: int) -> Span:
+        first, last = self.versions.get(source.key, (source, source))
+        return first.span(moved_line(last, first, line) if source.text == last.text else 0)
 
     @property
     def needs_proof(self) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from trainwatch.model.costs import Cost
-from trainwatch.model.diagnosis import Cache
+from trainwatch.model.diagnosis import Cache, Span
 from trainwatch.notebook.source import Source
 from trainwatch.plan.edits import Change
 
@@ -25,6 +25,8 @@ class Fix:
     shim: str | None = None
     is_rival: bool = False  # the evidence ranks it no lower than the finding's other rivals
     is_traced: bool = False  # the notebook shows that the name which it puts in stands for the missing one
+    is_port: bool = False  # it does what the old text did on older versions, so a later fault is not its doing
+    twins: Sequence[Span] = ()  # further statements that it mends, which cannot have passed either
     gives: str = ""  # what it comes to, where the rule can say that better than the trial
     clears: Sequence[Cache] = ()  # the statements that have had their answers run again
     proposed: Fix | None = field(default=None, compare=False)  # as it was before the checks added to it

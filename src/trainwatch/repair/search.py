@@ -13,7 +13,7 @@ from trainwatch.repair.candidate import Candidate, patch_of
 from trainwatch.repair.checks import Objection, check_text
 from trainwatch.repair.fix import Fix
 from trainwatch.repair.results import Result
-from trainwatch.repair.trial import HasTrained, TooLarge, Trial, Verdict
+from trainwatch.repair.trial import GotFurther, HasTrained, TooLarge, Trial, Verdict
 
 _MOST_FAULTS = 4  # in one patch
 _MOST_FIXES = 10  # for one fault
@@ -50,7 +50,9 @@ class Search:
     crash: Crash
     fixes_for: Callable[[Crash], Sequence[Fix]]  # for a further fault that patched code meets
     objections: list[str] = field(default_factory=list)  # why a check has refused a fix, or its size has
-    _halfway: list[Offer] = field(default_factory=list)  # one `train` may hold more faults than one patch can mend
+    _halfway: list[Offer] = field(
+        default_factory=list
+    )  # old code or one `train` may hold more faults than a patch mends
 
     def offers(self, fixes: Sequence[Fix]) -> list[Offer]:
         """The one patch, or else the choices. Nothing that has failed its trial is among them."""
@@ -101,8 +103,7 @@ class Search:
                 with trial.attempt(plan, candidate.has_own_ideas) as verdict:
                     if (crash := verdict.next_crash) and len(candidate.fixes) < _MOST_FAULTS:
                         later.append((candidate.meeting(crash), self._vetted(crash, self.fixes_for(crash))))
-            if isinstance(verdict, HasTrained) and not candidate.needs_proof:
-                account = "Not verified, because the training steps now pass, but a later part of `train` fails."
+            if account := _why_halfway(candidate, verdict):
                 self._halfway.append(
                     Offer(candidate.fixes, patch_of(candidate, plan, Verdict("unverified", account)), Result())
                 )
@@ -119,6 +120,17 @@ class Search:
             # Who has chosen `average="macro"` for one metric wants it for the next.
             alike = [fix for fix in more if fix.is_choice and fix.title == candidate.fixes[-1].title]
             yield from self._attempts(trial, candidate, alike or more)
+
+
+def _why_halfway(candidate: Candidate, verdict: Verdict) -> str | None:
+    """For a failed trial whose patch is worth having all the same."""
+    if candidate.needs_proof:
+        return None
+    if isinstance(verdict, HasTrained):
+        return "Not verified, because the training steps now pass, but a later part of `train` fails."
+    if isinstance(verdict, GotFurther) and [fix.is_port for fix in candidate.fixes] == [True]:
+        return f"Not verified, because the code gets past this fault and then meets another. {verdict.account}"
+    return None
 
 
 def _is_current(crash: Crash, source: Source) -> bool:

@@ -55,6 +55,10 @@ class HasTrained(Verdict):
     """It has failed, but only after a trainer's steps, none of which the old code got through."""
 
 
+class GotFurther(Verdict):
+    """It has failed, but only after the failing statement had passed."""
+
+
 class Trial:
     """All attempts for one crash. They share one budget."""
 
@@ -177,9 +181,11 @@ class Trial:
             further = self._next_crash(replay)
             is_stuck = self._is_stuck(replay, before) and not (further and self._is_at_a_twin(further))
             is_past_the_steps = replay.passes_at_backward == before.passes and not before.has_run_backward
-            kind = (
-                HasTrained if is_past_the_steps and not is_stuck and not obstacle and self._is_in_a_trainer else Verdict
-            )
+            kind: type[Verdict] = Verdict
+            if is_past_the_steps and not is_stuck and not obstacle and self._is_in_a_trainer:
+                kind = HasTrained
+            elif not is_stuck and (replay.loops.passes > before.passes or isinstance(self.crash.error, SyntaxError)):
+                kind = GotFurther
             return kind("failed", account, None if is_stuck else further)
         if self._is_brief and replay.loops.watched and not replay.loops.passes:
             return Verdict("objected", "the failing line would no longer run")

@@ -180,7 +180,8 @@ def _described(
         module = getattr(callee.value, "__module__", None) if is_described else None
         name = name or (str(getattr(callee.value, "__name__", "")) if is_described else "")
         module = module or callee.module or "".join(map(class_module, callee.classes[:1]))
-        return Call(name, module, None, False, is_discarded, has_arguments, options), None
+        command = next((ref.value for ref in arguments[:1] if type(ref.value) is str), "")
+        return Call(name, module, None, False, is_discarded, has_arguments, options, command), None
     cls = receiver.value if is_a(receiver.value, type) else next(iter(receiver.classes), None)
     base = next((base for base in mro(cls) if not is_users_class(base)), object) if cls else None
     module = class_module(base) if base else receiver.module

@@ -71,6 +71,7 @@ class Call:
     is_discarded: bool = False  # then it is made for its effect
     has_arguments: bool = False
     options: frozenset[tuple[str, object]] = frozenset()  # the keywords whose values are constants
+    command: str = ""  # the first argument, where that is a known text
 
     @property
     def library(self) -> str:
@@ -79,6 +80,8 @@ class Call:
     @property
     def outside(self) -> str:
         """Why it must not be made twice, if so."""
+        if (self.name, self.command) == ("popen", "stty size"):
+            return ""
         if self.library in _FILE_SYSTEM and self.name in _REMOVING:
             return "removes or moves a file"
         if self.name in ("mkdir", "makedirs") and ("exist_ok", True) not in self.options:

@@ -40,7 +40,11 @@ def lost_gradients(witness: Witness) -> Iterator[costs.Cost]:
     """A weight or an output that has to pass through NumPy on its way to the loss no longer learns from it."""
     for call in witness.calls() if witness.backward else ():
         leaves_torch = call.called in ("numpy", "item", "tolist")
-        if leaves_torch and any(each.is_added and _has_a_graph(each.input) for each in _chain(call)):
+        # `loss.data[0]` had no gradient either.
+        had_none = (
+            leaves_torch and call.input and any(f"{call.input.text}.data[" in old.text for old, _ in witness.rewrites)
+        )
+        if leaves_torch and not had_none and any(each.is_added and _has_a_graph(each.input) for each in _chain(call)):
             yield costs.guess(f"{call} has a bearing on the loss, and no gradient flows through it.")
             return
 

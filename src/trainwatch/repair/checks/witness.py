@@ -25,6 +25,7 @@ class Witness:
         """`others` are the further cells and files that run. Unless it `looks_further`, it sees only the edits."""
         self.backward: Backward | None = None
         self.values: dict[ast.AST, tuple[Source, Any]] = {}  # in the order in which they were computed
+        self.rewrites = rewrites
         self._sources = [new for _, new in rewrites]
         self._added = {new.key: [t for _, came in replacements(old, new) for t in came] for old, new in rewrites}
         self._edited = {new.key: {new.line_at(token.start) for token in self._added[new.key]} for new in self._sources}
@@ -71,7 +72,9 @@ class Witness:
 
     @property
     def has_missed_the_edits(self) -> bool:
-        """A signature takes effect without running, and so does a line that is gone."""
+        """A signature takes effect without running, and so do a line that is gone and one that lets a text compile."""
+        if any(old.text.strip() and not old.tree.body for old, _ in self.rewrites):
+            return False
         edited = list(self.edited_statements())
         if not edited or any(isinstance(each.node, _NEVER_RUN) for each in edited):
             return False

@@ -10,8 +10,10 @@ from typing import Any
 
 from trainwatch.capture.crash import Crash, Operand
 from trainwatch.evidence.code.access import Access, has
+from trainwatch.notebook import syntax
 from trainwatch.origin.expr import Expr
 from trainwatch.plan import edits
+from trainwatch.plan.edits import Change
 from trainwatch.repair.fix import Fix
 from trainwatch.repair.mismatch import Mismatch
 from trainwatch.repair.operators import conversion, part, spelling, steps
@@ -30,10 +32,10 @@ _ALREADY_DONE: dict[type | str, set[str]] = {
 _OWN_WORDS: dict[type | str, dict[str, str]] = {
     TENSOR: {"copy": "clone"},
     ARRAY: {"clone": "copy", "to_list": "tolist"},
-    dict: {"iteritems": "items", "itervalues": "values", "iterkeys": "keys"},
     set: {"append": "add"},
     list: {"add": "append"},
 }
+_OLD_VIEWS = {"iteritems": "items", "itervalues": "values", "iterkeys": "keys"}
 _FOR_ONE_NUMBER = {"reshape", "astype", "round", "flatten", "ravel"}
 
 
@@ -55,6 +57,7 @@ def _in_its_own_words(crash: Crash, access: Access) -> Iterator[Fix]:
         if is_a(value, kind) and name in words:
             yield from spelling.meet(crash, Mismatch.name(access.expr, [words[name]]))
     if is_a(value, dict):
+        yield from _without_python_2(access)
         yield from other_access(crash, Mismatch.access(access.expr))
     if call is None:
         return
@@ -69,6 +72,25 @@ def _in_its_own_words(crash: Crash, access: Access) -> Iterator[Fix]:
         np, imports = imported(holder, "numpy", "np")
         change = edits.replace(call, f"{holder.text} = {np}.append({holder.text}, {call.arguments[0].text})")
         yield Fix(f"Use `{np}.append`, which returns a new array", [*imports, change], needs_proof=True)
+
+
+def _without_python_2(access: Access) -> Iterator[Fix]:
+    """Every call of that method in the cell or file, as `six.iteritems(d)` is none."""
+    expr, name = access.expr, access.name
+    calls = [expr.at(node) for node in ast.walk(expr.source.tree) if syntax.called_name(node) == name]
+    calls = [each for each in calls if isinstance(each.node.func, ast.Attribute)]
+    if name in _OLD_VIEWS:
+        changes = [edits.rename(each, _OLD_VIEWS[name]) for each in (expr, *calls) if not each.arguments]
+        yield Fix(f"Write `{_OLD_VIEWS[name]}`", changes, is_port=True)
+    elif name == "has_key" and (tests := [each for each in calls if len(each.arguments) == 1]):
+        yield Fix("Test with `in`", list(map(_as_membership, tests)), is_port=True)
+
+
+def _as_membership(call: Expr) -> Change:
+    key, parent = call.arguments[0], call.source.parents[call.node]
+    sought = key.text if isinstance(key.node, ast.Constant) else edits.atom(key)
+    new = f"{sought} in {edits.atom(call.at(call.node.func.value))}"
+    return edits.replace(call, new if isinstance(parent, (ast.stmt, ast.BoolOp)) else f"({new})")
 
 
 def _kinds_with(name: str, value: Any, holder: Expr) -> list[str]:

@@ -17,7 +17,7 @@ def first_batch(crash: Crash) -> Finding | None:
         node, holder = expr.node, expr.receiver
         call = expr.parent if isinstance(node, ast.Attribute) and node.attr == "next" else None
         if call and holder and call.called == "next" and "LoaderIter" in crash.message:
-            fix = Fix("Call `next` on the iterator", [edits.replace(call, f"next({holder.text})")])
+            fix = Fix("Call `next` on the iterator", [edits.replace(call, f"next({holder.text})")], is_port=True)
             cause = "torch removed that method in version 1.13. The built-in `next` does the same."
             return Finding(f"{holder} has no method `next`", cause, expr, [fix])
         if expr.called == "next" and expr.arguments and is_a((loader := expr.arguments[0]).value, LOADER):

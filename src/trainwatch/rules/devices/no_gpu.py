@@ -40,7 +40,7 @@ def no_gpu(crash: Crash) -> Finding | None:
     for sources in (near, [*near, *(run.source for run in crash.notebook.latest_runs())]):
         if changes := portable(crash, sources, variable):
             title = f"Use `{variable}` in place of the GPU" if variable else "Use the GPU only where there is one"
-            fixes.append(Fix(title, changes, cost=costs.note(_COST)))
+            fixes.append(Fix(title, changes, cost=costs.note(_COST), is_port=True))
     why, advice = _why(wants_mps)
     title = f"{request}{inside} asks for {'an Apple' if wants_mps else 'a CUDA'} GPU, but {why}"
     return Finding(title, cause, culprit, fixes, {"torch": str(torch.__version__)}, advice, mismatches=needs)

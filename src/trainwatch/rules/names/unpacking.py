@@ -16,7 +16,7 @@ from trainwatch.evidence.provenance import a_value, came_from
 from trainwatch.model.phrases import count, sentences
 from trainwatch.origin.names import ITEM
 from trainwatch.rules import Crash, Expr, Finding, Fix, Mismatch, Operand, costs, edits, rule
-from trainwatch.values import ARRAY, LOADER, UNKNOWN, is_a, item, length
+from trainwatch.values import ARRAY, LOADER, TENSOR, UNKNOWN, is_a, item, length
 
 
 @rule("unpacking")
@@ -46,6 +46,7 @@ def unpacking(crash: Crash) -> Finding | None:
         cause = sentences(f"{made.receiver} has shape {tuple(value)}.", came_from(made.receiver))
         return Finding(title, cause, target, mismatches=needs)
     is_a_batch = any(is_a(step.whole.value, LOADER) or step.whole.builds(LOADER) for step in whole.aliases())
+    is_a_batch |= is_a(item(value, 0), TENSOR)  # it may have come through a generator
     fixes = _with_blanks(target, [""] * size) if is_a_batch and type(value) is list else []
     keys = ""
     if type(value) is dict and value:

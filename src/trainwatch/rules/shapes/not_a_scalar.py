@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 import math
+from typing import Any
 
 from trainwatch.evidence.networks.losses import CLASS_LOSSES, ELEMENT_LOSSES
 from trainwatch.evidence.networks.tensors import origin_of, tensors_in
+from trainwatch.notebook import syntax
 from trainwatch.rules import Crash, Expr, Finding, Fix, Mismatch, Operand, costs, edits, rule
-from trainwatch.values import Role, is_a
+from trainwatch.values import TENSOR, Role, is_a, shape_of
 
 
 @rule("not-a-scalar")
@@ -17,9 +19,16 @@ def not_a_scalar(crash: Crash) -> Finding | None:
     if tensor is None or crash.raised_in_library:
         return None
     if not tensor.shape and isinstance(site.node, ast.Subscript) and tensor.expr:
-        data = tensor.expr.receiver if tensor.expr.text.endswith(".data") else tensor.expr
-        fixes = [Fix("Use `.item()`", [edits.replace(site, f"{edits.atom(data or site)}.item()")])]
-        return Finding(f"{data} is a single number, which takes no index", "`.item()` gives its value.", site, fixes)
+        twins = _indexed_alike(site)
+        changes = [edits.replace(each, f"{edits.atom(_indexed(each))}.item()") for each in (site, *twins)]
+        fix = Fix(
+            "Use `.item()`",
+            changes,
+            is_port=True,
+            twins=[each.source.span(each.statement.node.lineno) for each in twins],
+        )
+        title = f"{_indexed(site)} is a single number, which takes no index"
+        return Finding(title, "`.item()` gives its value.", site, [fix])
     if not tensor.shape and site.called == "cat":
         title = f"{site} is given single numbers, which have no axis to join on"
         return Finding(title, "`stack` makes one.", site, mismatches=[Mismatch.function(site, "stack")])
@@ -29,6 +38,50 @@ def not_a_scalar(crash: Crash) -> Finding | None:
     title = f"{tensor} has shape {tensor.shape}, and is used as one {'truth value' if is_truth else 'number'}"
     cures = "`.any()`, `.all()` or `is not None`" if is_truth else "`.tolist()`, or `.sum()` or `.mean()` first"
     return Finding(title, origin_of(tensor), site, advice=f"Use {cures}.", mismatches=_averaged(site, tensor))
+
+
+def _indexed(use: Expr) -> Expr:
+    """`loss` in `loss[0]` and in `loss.data[0]`."""
+    held = use.at(use.node.value)
+    return held.at(held.node.value) if getattr(held.node, "attr", "") == "data" else held
+
+
+def _indexed_alike(site: Expr) -> list[Expr]:
+    """Further `[0]` on what is a single number now, or is made by the same call as this one."""
+    source, found = site.source, []
+    for node in ast.walk(source.tree):
+        if node is not site.node and isinstance(node, ast.Subscript) and ast.unparse(node.slice) == "0":
+            use = site.at(node)
+            if isinstance(node.ctx, ast.Load) and not syntax.contains(site.node, node) and _is_scalar(use, site):
+                found.append(use)
+    return found
+
+
+def _is_scalar(use: Expr, site: Expr) -> bool:
+    held, makers = _indexed(use), _makers(_indexed(use))
+    is_beside = _function(use) is _function(site)
+    if is_beside and use.node.lineno >= site.statement.node.lineno and is_a(held.value, TENSOR) and len(makers) <= 1:
+        return shape_of(held.value) == ()
+    is_ahead = not is_beside or use.node.lineno > site.node.lineno
+    return is_ahead and len(makers) == 1 and None not in makers and makers == _makers(_indexed(site))
+
+
+def _function(expr: Expr) -> Any:
+    function = expr.enclosing(ast.FunctionDef, ast.Lambda)
+    return function.node if function else expr.source.tree
+
+
+def _makers(held: Expr) -> set[str | None]:
+    """For each assignment to a name in its function: the callee with its options, and the place in the result."""
+    if not isinstance(held.node, ast.Name):
+        return set()
+    found: set[str | None] = set()
+    for target in syntax.bindings(_function(held)).get(held.node.id, ()):
+        statement = held.at(target).statement.node
+        call = statement.value if isinstance(statement, ast.Assign) else None
+        names = [ast.unparse(each) for each in getattr(held.source.parents.get(target), "elts", ())]
+        found.add(f"{[*map(ast.unparse, (call.func, *call.keywords))]} {names}" if isinstance(call, ast.Call) else None)
+    return found
 
 
 def _averaged(site: Expr, tensor: Operand) -> list[Mismatch]:

@@ -17,7 +17,7 @@ from trainwatch.evidence.networks.stages import Shape, layers_in, model_input, s
 from trainwatch.evidence.networks.tensors import is_one_hot
 from trainwatch.model.phrases import product, sentences
 from trainwatch.repair.remedies.shapes import per_sample_fixes
-from trainwatch.rules import Crash, Expr, Finding, Mismatch, Operand, rule
+from trainwatch.rules import Crash, Expr, Finding, Fix, Mismatch, Operand, edits, rule
 from trainwatch.values import TENSOR, is_a, numbers_of, shape_of
 from trainwatch.values.weights import is_trained
 
@@ -35,8 +35,9 @@ def view_size(crash: Crash) -> Finding | None:
     if "not compatible" in crash.message:
         swap = next((step for step in data.trail() if step.called in ("transpose", "permute", "t")), None)
         cause = f"{swap or 'A transpose or a slice'} left its values out of order in memory. `reshape` copies them."
-        copying = Mismatch.function(call, call.called.replace("view", "reshape"))
-        return Finding(f"{data} is not contiguous, so `view` cannot rearrange it", cause, call, mismatches=[copying])
+        new = call.called.replace("view", "reshape")
+        copying = Fix(f"Use `{new}` for `{call.called}`", [edits.rename(call, new)], is_port=True)
+        return Finding(f"{data} is not contiguous, so `view` cannot rearrange it", cause, call, [copying])
     if call.called == "view_as":
         return _view_as(crash, Operand(tensor, data, "tensor"))
     asked = tuple(crash.observe(size) for size in sizes)

@@ -8,7 +8,8 @@ from __future__ import annotations
 import ast
 
 from trainwatch.evidence.code.missing_names import missing_name
-from trainwatch.rules import Crash, Finding, Fix, Mismatch, edits, rule
+from trainwatch.notebook import syntax
+from trainwatch.rules import Crash, Expr, Finding, Fix, Mismatch, edits, rule
 
 _OTHER_LANGUAGES = {"true": "True", "false": "False", "null": "None", "TRUE": "True", "FALSE": "False", "none": "None"}
 _PYTHON_2 = {
@@ -37,13 +38,24 @@ def foreign_name(crash: Crash) -> Finding | None:
             fixes=[Fix("Put in a file name in the working directory", [change])] if is_for_its_folder else [],
             advice="Use `Path.cwd()` for the notebook's folder.",
         )
-    is_called_or_tested = isinstance(use.source.parents[use.node], (ast.Call, ast.Tuple))
-    new = _OTHER_LANGUAGES.get(name) or (_PYTHON_2.get(name) if is_called_or_tested else None)
+    if _is_from_python_2(use):
+        everywhere = (use.at(node) for node in ast.walk(use.source.tree) if getattr(node, "id", None) == name)
+        changes = [edits.replace(each, _PYTHON_2[name]) for each in everywhere if _is_from_python_2(each)]
+        fixes = [Fix(f"Write `{_PYTHON_2[name]}`", changes, is_port=True)]
+        return Finding(f"{use} is `{_PYTHON_2[name]}` in Python 3", f"{use} belongs to Python 2.", use, fixes)
+    new = _OTHER_LANGUAGES.get(name)
     if new is None:
         return None
     return Finding(
         f"{use} is `{new}` in Python 3",
-        f"{use} belongs to {'Python 2' if name in _PYTHON_2 else 'other languages, such as JSON'}.",
+        f"{use} belongs to other languages, such as JSON.",
         culprit=use,
         mismatches=[Mismatch.name(use, [new])],
     )
+
+
+def _is_from_python_2(use: Expr) -> bool:
+    """It is called or tested for, and is no variable of the function around it."""
+    function = use.enclosing(ast.FunctionDef)
+    is_own = function is not None and use.node.id in syntax.local_names(function.node)
+    return use.node.id in _PYTHON_2 and isinstance(use.source.parents[use.node], (ast.Call, ast.Tuple)) and not is_own

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import re
+from dataclasses import replace
 
 from trainwatch.capture.frames import Frame
 from trainwatch.evidence.versions import YES, pin, removal_title, second_environment, succession, versions_fact
@@ -69,7 +70,7 @@ def _in_own_code(crash: Crash, match: Match) -> Finding | None:
         removal_title(match),
         sentences(YES, f"{where} was written for an older version.", succession(match, crash.message)),
         place,
-        fixes,
+        [replace(fix, is_port=True) for fix in fixes],
         versions_fact("installed", current, match.release.library),
         advice=f"Change the code, or {pin(match)}.",
         details={"source": match.release.source},
