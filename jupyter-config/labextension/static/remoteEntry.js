@@ -72,6 +72,12 @@
     return outputs.filter((output, index) => index < traceback || !(isError(output) || isOurs(output)));
   }
 
+  /** With this card and its buttons in place of any others. */
+  function withCard(outputs, cardOutputs) {
+    const shown = cardOutputs.map(data => ({ output_type: 'display_data', data, metadata: {} }));
+    return [...outputs.filter(output => !isOurs(output)), ...shown];
+  }
+
   /** It is in this page alone, and in no output. */
   function thumbnail(src) {
     const figure = element('figure', { className: 'tw-thumbnail' });
@@ -254,6 +260,9 @@
         if (!ours && request.msg_type === 'comm_msg') this.sent = null; // another tab may have sent its own cells
         if (content.comm_id === COMM_ID && content.data?.op === 'edit') {
           this.onEdit(content.data, this.click?.future.msg.header.msg_id === request.msg_id ? this.click : null);
+        } else if (content.comm_id === COMM_ID && content.data?.op === 'renewed') {
+          const cell = this.cell(content.data.cell);
+          if (cell) writeOutputs(cell, withCard(readOutputs(cell), content.data.outputs));
         } else if (content.comm_id === COMM_ID && content.data?.op === 'thumbnail') {
           if (content.data.picture.startsWith(PNG)) cards.update(content.data.card, { picture: content.data.picture });
         } else if (header.msg_type === 'update_display_data' && this.displays.has(content.transient?.display_id)) {
@@ -456,8 +465,7 @@
           outputs = readOutputs(cell);
           const undo = outputs.findIndex(output => hasButton(output, card, 'undo'));
           if (undo < 0) return false;
-          const shown = cardOutputs.map(data => ({ output_type: 'display_data', data, metadata: {} }));
-          outputs = [...outputs.filter(output => !isOurs(output)), ...shown];
+          outputs = withCard(outputs, cardOutputs);
         }
         writeOutputs(cell, outputs);
         return true;

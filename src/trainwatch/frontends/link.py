@@ -32,6 +32,7 @@ class Link:
     def start(self) -> None:
         self.repairs.on_edit.append(self._edit)
         self.cards.on_show.append(self._send_thumbnail)
+        self.cards.put_in_place = self._renew
         kernel = getattr(self.shell, "kernel", None)
         if hasattr(kernel, "comm_manager"):
             from ipykernel.comm import comm
@@ -51,6 +52,14 @@ class Link:
             outputs = outputs_of(card) if is_undo else []
             cell = card.run and card.run.source.cell_id
             self._send("edit", card=card.token, cell=cell, edits=_edits(request), undoes=is_undo, outputs=outputs)
+
+    def _renew(self, card: Card) -> bool:
+        cell = self.notebook.runs[-1].source.cell_id
+        if not self.connected or all(each.cell_id != cell for each in self.notebook.document):
+            return False
+        self._send("renewed", cell=cell, outputs=outputs_of(card))
+        self._send_thumbnail(card)
+        return True
 
     def _send_thumbnail(self, card: Card) -> None:
         """Not as an output or a widget, both of which a notebook may save."""

@@ -64,7 +64,7 @@ class Trainwatch(Configurable):
         self.recorder = recorder = Recorder(shell, notebook)
         rescue, scans = Rescue(notebook), Scans(shell, notebook, settings)
         report = functools.partial(report_button, shell, notebook)
-        allowing = Allowing(notebook, lambda run, error: hook.explain(run, error))
+        allowing = Allowing(notebook, lambda run, error: hook.explain_again(run, error))
         self.cards = cards = Cards(
             shell, notebook, [allowing.buttons, scans.buttons, rescue.buttons, report], self._widget_bar
         )

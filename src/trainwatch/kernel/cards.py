@@ -69,6 +69,7 @@ class Cards:
         self.button_makers, self.widget_bar = button_makers, widget_bar
         self.last: Card | None = None
         self.on_show: list[Callable[[Card], None]] = []
+        self.put_in_place: Callable[[Card], bool] = lambda card: False  # of the last cell's card, if a front end can
         self._live: dict[str, Card] = {}
 
     def stop(self) -> None:
@@ -107,6 +108,14 @@ class Cards:
         if diagnosis is not shown:
             self._publish(_bundle(diagnosis), display_id, update=shown is not None)
         self._show_buttons(self._register(diagnosis))
+        return diagnosis
+
+    def renew(self, versions: Iterable[Diagnosis]) -> Diagnosis:
+        """A second card for the last cell. Only its last version is shown, as an output widget ignores updates."""
+        *_, diagnosis = versions
+        card = self._register(diagnosis)
+        if not self.put_in_place(card):
+            self.show_again(card)
         return diagnosis
 
     def show_again(self, card: Card) -> None:

@@ -31,21 +31,27 @@ class Hook:
         self.recorder, self.cards, self.rescue, self.diagnose = recorder, cards, rescue, diagnose
 
     def start(self) -> None:
-        self.recorder.on_end.append(self.explain)
+        self.recorder.on_end.append(self._on_end)
 
     def stop(self) -> None:
-        self.recorder.on_end.remove(self.explain)
+        self.recorder.on_end.remove(self._on_end)
 
-    def explain(self, run: Run, error: BaseException | None) -> None:
+    def explain_again(self, run: Run, error: BaseException) -> None:
+        self._explain(run, error, self.cards.renew)
+
+    def _on_end(self, run: Run, error: BaseException | None) -> None:
         if isinstance(error, KeyboardInterrupt):
             self.rescue.mention(error)
         elif error is not None and not isinstance(error, _STOPPED_BY_THE_USER) and not is_refusal(error):
-            import trainwatch.engine  # noqa: F401 (first, as for a thread's card: the two then take turns)
-            from trainwatch.sandbox import interrupts
+            self._explain(run, error, self.cards.show_updates)
 
-            # A diagnosis refers to the user's objects from within cycles, which must go when it ends.
-            with interrupts.deferred(), undisturbed(), collector_paused(then_collect_young=True):
-                run.diagnosis = self.cards.show_updates(self.rescue.noted(error, self.diagnose(error)))
+    def _explain(self, run: Run, error: BaseException, show: Callable[[Iterable[Diagnosis]], Diagnosis | None]) -> None:
+        import trainwatch.engine  # noqa: F401 (first, as for a thread's card: the two then take turns)
+        from trainwatch.sandbox import interrupts
+
+        # A diagnosis refers to the user's objects from within cycles, which must go when it ends.
+        with interrupts.deferred(), undisturbed(), collector_paused(then_collect_young=True):
+            run.diagnosis = show(self.rescue.noted(error, self.diagnose(error)))
 
 
 def is_refusal(error: object) -> bool:

@@ -71,7 +71,7 @@ def with_native_call(card: Diagnosis, crash: Crash) -> Diagnosis:
     refused = crash.allowance.permits.refused
     if not refused or any(offer.status == "verified" for offer in card.offers):
         return card
-    words = f"`{refused[0]}` was not run. If it only reads, `%trainwatch allow` tries again with it."
+    words = f"`{refused[0]}` was not run. If it only reads, `%trainwatch allow` lets the trials in this folder run it."
     return replace(card, native_call=refused[0], evidence=(*card.evidence, Fact("native code", words)))
 
 
