@@ -65,7 +65,9 @@ def diagnose(
         yield gate.shareable(replace(card, patches=checking, advice=""))
         with watchdog():
             card = _completed(card, crash, found)
-    card = gate.shareable(offering.with_native_call(card, crash))
+    alternatives = next((each.finding.alternatives for each in found if each.rule == card.rule), ())
+    card = offering.with_native_call(card, crash)
+    card = gate.shareable(replace(card, choices=(*card.choices, *alternatives)))
     yield replace(card, advice="") if card.patches else card
 
 

@@ -37,7 +37,7 @@ def _run(options: argparse.Namespace) -> int:
 def _doctor(options: argparse.Namespace) -> int:
     from trainwatch.frontends.doctor import doctor
 
-    return doctor()
+    return doctor(options.folder)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -56,7 +56,8 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("command", nargs=argparse.REMAINDER, metavar="SCRIPT ...", help="the script and its arguments")
     run.set_defaults(run=_run)
 
-    doctor = commands.add_parser("doctor", help="find library versions, requirements and drivers that do not fit")
+    doctor = commands.add_parser("doctor", help="find the imports, pins, library versions and drivers that do not fit")
+    doctor.add_argument("folder", nargs="?", metavar="FOLDER", help="a project; by default the current folder")
     doctor.set_defaults(run=_doctor)
 
     enable = commands.add_parser("enable", help="load trainwatch in every new kernel")

@@ -43,6 +43,7 @@ class Magics:
             "allow": self._allow,
             "disallow": self._disallow,
             "report": self._report,
+            "doctor": self._doctor,
         }
         self._crash: dict[str, Any] | None = None
 
@@ -66,6 +67,7 @@ class Magics:
         %trainwatch allow [C]  lets trials in this folder make the native call that the card names, or call C
         %trainwatch disallow   takes all of those back
         %trainwatch report     shows the last card as a redacted bug report in Markdown
+        %trainwatch doctor [D] checks the environment, and the imports and pins of the project in folder D
         """
         name, *words = line.partition("#")[0].split() or [""]
         with self._as_usage_error():
@@ -144,6 +146,14 @@ class Magics:
         if words:
             raise Refused("`%trainwatch report` takes no argument. It reports on the last card.")
         show_report(self.shell, self.notebook, self._last_card().diagnosis)
+
+    def _doctor(self, words: list[str]) -> None:
+        from trainwatch.frontends.doctor import doctor
+
+        try:
+            doctor(" ".join(words).strip("\"'") or None)
+        except OSError as error:
+            raise Refused(str(error)) from None
 
     def _rescue(self, words: list[str]) -> None:
         self.rescue.rescue(" ".join(words).strip("\"'") or None)

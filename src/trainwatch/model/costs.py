@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["guess", "rows", "columns", "values", "state", "files", "safety", "note"]
+Kind = Literal["guess", "rows", "columns", "values", "state", "files", "safety", "environment", "note"]
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,11 @@ def files(text: str) -> Cost:
 def safety(text: str) -> Cost:
     """A check that protects the user is turned off."""
     return Cost("safety", text)
+
+
+def environment(text: str) -> Cost:
+    """A package is installed."""
+    return Cost("environment", text)
 
 
 def note(text: str) -> Cost:

@@ -161,7 +161,8 @@ def _choices(diagnosis: Diagnosis) -> str:
     box = f"flex:1 1 280px;min-width:0;padding:8px 10px;border-radius:6px;border:1px solid rgba({GREY},0.35)"
     numbered = enumerate(diagnosis.choices, len(diagnosis.patches) + 1)
     boxes = "".join(_div(_patch(choice, f"Choice {n}", is_choice=True), box) for n, choice in numbered)
-    return _section(_div(wording.YOURS_TO_CHOOSE) + _div(boxes, "display:flex;flex-wrap:wrap;gap:8px;margin-top:6px"))
+    row = _div(boxes, "display:flex;flex-wrap:wrap;gap:8px;margin-top:6px")
+    return _section(_div(wording.above_choices(diagnosis)) + row)
 
 
 def _patch(patch: Patch, label: str, is_choice: bool = False) -> str:

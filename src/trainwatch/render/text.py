@@ -22,7 +22,7 @@ def card_text(diagnosis: Diagnosis, commands: bool = True) -> str:
         if commands and patch.status != "checking":
             lines.append(f"  To apply it: %trainwatch apply{suffix}")
     if diagnosis.choices:
-        lines.append(wording.YOURS_TO_CHOOSE)
+        lines.append(wording.above_choices(diagnosis))
     for number, choice in enumerate(diagnosis.choices, len(diagnosis.patches) + 1):
         lines.append(f"Choice {number}: {choice.title}")
         lines += [textwrap.indent(line, "  ") for line in _patch(choice, commands, is_choice=True) if line]

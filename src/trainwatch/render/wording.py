@@ -13,7 +13,11 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u20
 
 _STATUS = {"checking": "being tried", "verified": "verified", "unverified": "not verified"}
 
-YOURS_TO_CHOOSE = "Only you can tell what is meant here, so nothing is preselected."
+
+def above_choices(diagnosis: Diagnosis) -> str:
+    if diagnosis.patches:
+        return "There is another way, at a cost."
+    return "Only you can tell what is meant here, so nothing is preselected."
 
 
 def printable(text: str) -> str:

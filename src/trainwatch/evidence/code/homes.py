@@ -12,7 +12,7 @@ from trainwatch.libraries.static import class_module
 from trainwatch.values import UNKNOWN, fields, is_a
 
 _TF_KERAS = "tensorflow.keras"
-_INNER = {"src", "legacy", "compat", "experimental", "python", "tests", "testing", "externals"}
+INNER = {"src", "legacy", "compat", "experimental", "python", "tests", "testing", "externals"}
 
 
 def package_of(module: str) -> str:
@@ -45,7 +45,7 @@ def home_of(module: str, name: str) -> str | None:
     if nearest := next((each for each in above if _has(each, name)), None):
         return nearest
     package = package_of(module)
-    public = (each for each in public_submodules({package}) if _INNER.isdisjoint(each.split(".")))
+    public = (each for each in public_submodules({package}) if INNER.isdisjoint(each.split(".")))
     homes = [each for each in public if _exports(each, name)]
     if len({id(_value(each, name)) for each in homes}) != 1:
         return None
@@ -66,7 +66,7 @@ def submodule_with(module: Any, name: str) -> str | None:
     below = {key: each for key, each in below.items() if str(fields(each).get("__name__")).startswith(f"{package}.")}
     if first in below and callable(fields(below[first]).get(rest)):
         return f"{first}.{rest}"
-    found = {key: fields(each).get(name) for key, each in below.items() if key not in _INNER}
+    found = {key: fields(each).get(name) for key, each in below.items() if key not in INNER}
     found = {key: value for key, value in found.items() if callable(value)}
     return f"{min(found, key=len)}.{name}" if len(set(map(id, found.values()))) == 1 else None
 

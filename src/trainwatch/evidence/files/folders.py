@@ -23,7 +23,7 @@ _DEEPEST = 6
 _MOST_SIBLINGS = 200
 _MOST_ARCHIVES = 5
 _LARGEST_ARCHIVE = 2 << 30
-_PASSED_OVER = {"site-packages", "node_modules", "__pycache__", "venv", "anaconda3", "miniconda3"}
+PASSED_OVER = {"site-packages", "node_modules", "__pycache__", "venv", "anaconda3", "miniconda3"}
 
 
 def entries(folder: str) -> list[os.DirEntry[str]]:
@@ -44,7 +44,7 @@ def nearby(path: str) -> list[str]:
 def siblings() -> list[str]:
     """The other folders in the one above the working directory."""
     above = [] if _is_too_wide(os.path.abspath("..")) else entries("..")
-    others = (each for each in above if each.name not in (*_PASSED_OVER, os.path.basename(os.getcwd())))
+    others = (each for each in above if each.name not in (*PASSED_OVER, os.path.basename(os.getcwd())))
     return [f"../{each.name}" for each in others if _is_folder(each)][:_MOST_SIBLINGS]
 
 
@@ -68,7 +68,7 @@ def _below(roots: list[str]) -> list[str]:
         for entry in entries(folder):
             spelt = f"{folder.rstrip('/')}/{entry.name}" if folder else entry.name
             if found.setdefault(os.path.abspath(spelt), spelt) is spelt and depth < _DEEPEST:
-                queue += [(spelt, depth + 1)] if entry.name not in _PASSED_OVER and _is_folder(entry) else []
+                queue += [(spelt, depth + 1)] if entry.name not in PASSED_OVER and _is_folder(entry) else []
     return list(found.values())
 
 

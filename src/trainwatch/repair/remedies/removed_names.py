@@ -9,6 +9,7 @@ import types
 from trainwatch.capture.crash import Crash
 from trainwatch.evidence.code.modules import IMPORTS, is_installed
 from trainwatch.evidence.code.nodes import call_of
+from trainwatch.evidence.imports.place import with_defaults
 from trainwatch.machine.versions.kinds import Name
 from trainwatch.machine.versions.removals import RELEASES
 from trainwatch.notebook import syntax
@@ -16,7 +17,7 @@ from trainwatch.origin.expr import Expr
 from trainwatch.plan import edits
 from trainwatch.plan.edits import Change
 from trainwatch.repair.fix import Fix
-from trainwatch.repair.remedies.relocations import other_imports, with_defaults
+from trainwatch.repair.remedies.relocations import Relocation, other_imports
 from trainwatch.repair.rewriting.imports import reference, stands_for
 from trainwatch.values import fields, is_a
 
@@ -28,9 +29,9 @@ def removed_name(crash: Crash, removal: Name, library: str) -> tuple[Expr, list[
         if lines is None:
             return None
         if not removal.new or not is_installed(removal.new.partition(":")[0]):
-            return site, []
-        changes = [edits.insert_before(site, *lines[:-1]), edits.replace(site, lines[-1]), *other_imports(site)]
-        return site, [Fix(f"Import `{removal.successor}`", changes)]
+            return site, Relocation(crash, site).fixes()
+        changes = [edits.insert_before(site, *lines[:-1]), edits.replace(site, lines[-1])]
+        return site, [Fix(f"Import `{removal.successor}`", [*changes, *other_imports(crash, site)])]
     use = next((each for each in site.walk() if _is_use(each, removal)), None)
     if use is None:
         return None
@@ -97,4 +98,5 @@ def _imports(statement: ast.Import | ast.ImportFrom, removal: Name) -> list[str]
     if dot:
         return [*lines, f"from {home} import {first}", f"{bound} = {attribute}"]
     line = f"from {home} import {attribute}" if attribute else f"import {home}"
-    return [*lines, line if bound == (attribute or home) else f"{line} as {bound}", *with_defaults(bound, removal)]
+    line += "" if bound == (attribute or home) else f" as {bound}"
+    return [*lines, line, *with_defaults(bound, removal.defaults)]

@@ -1,7 +1,7 @@
 """An import names a module that this kernel does not have.
 
-It may be a notebook, a slip for an installed package, or part of Colab or Kaggle. Otherwise the card
-gives the `%pip install` line, with the name that pip knows. Nothing is ever installed by a click.
+It may be a notebook, a slip for an installed package, or part of Colab or Kaggle. Otherwise the card gives the
+`%pip install` line, with the name that pip knows. Where the project lists the package, to install that is a choice.
 """
 
 from __future__ import annotations
@@ -18,10 +18,12 @@ from trainwatch.evidence.code.history import reads_of
 from trainwatch.evidence.code.modules import IMPORTS, is_installed, spec_of
 from trainwatch.model.phrases import sentences
 from trainwatch.notebook import syntax
+from trainwatch.repair.remedies.pins import pin_for, with_pins
 from trainwatch.rules import Crash, Expr, Finding, Mismatch, rule
 from trainwatch.spelling.nearest import clear_nearest
 
 _OWN_FILES = re.compile(r"utils?|helpers?|models?|config|data(set)?|src|train|common")
+_THIS_PYTHON = {"this kernel's Python": sys.executable}
 _NOW_STANDARD = {**usual.PYTHON_2, **usual.BACKPORTS}
 _WELL_KNOWN = [*usual.PACKAGES, *(module.partition(".")[0] for modules in usual.ALIASES.values() for module in modules)]
 
@@ -41,9 +43,12 @@ def module_missing(crash: Crash) -> Finding | None:
             mismatches=[Mismatch.needless(site)] if is_direct and _is_unused(crash, site) else [],
             advice="Remove the lines that use it, and read the data from a local path.",
         )
+    if "." not in module and pin_for(crash, module):
+        title = f"`{module}` is not installed in this kernel's environment"
+        return with_pins(crash, Finding(title, "The project lists it.", site, evidence=_THIS_PYTHON), module)
     if is_direct and (finding := _own_notebook(site, module) or _misspelt(site, module)):
         return finding
-    if "." in module and not usual.distribution_of(module):
+    if "." in module and usual.distribution_of(module) == usual.distribution_of(module.partition(".")[0]):
         return None  # the package is there, so this is a matter of its version
     if is_direct and _OWN_FILES.fullmatch(module):
         return Finding(
@@ -66,7 +71,7 @@ def module_missing(crash: Crash) -> Finding | None:
             else "",
         ),
         culprit=site,
-        evidence={"this kernel's Python": sys.executable},
+        evidence=_THIS_PYTHON,
         advice=f"Run {command}, then the import again."
         + ("" if distribution else " Check the name on the package's own page first."),
     )

@@ -17,6 +17,7 @@ from trainwatch.evidence.code.successors import synonym
 from trainwatch.evidence.provenance import a_kind, came_from
 from trainwatch.model.phrases import sentences
 from trainwatch.repair.remedies.keywords import leaving_out, mend, mend_for_a_step, renamed_key, spread_key
+from trainwatch.repair.remedies.pins import with_pins
 from trainwatch.rules import Crash, Expr, Finding, Fix, Mismatch, costs, edits, rule
 from trainwatch.spelling.nearest import clear_nearest
 from trainwatch.spelling.words import words_of
@@ -59,7 +60,9 @@ def unknown_keyword(crash: Crash) -> Finding | None:
     if keyword and is_in_a_dict and not near:
         fixes = [leaving_out(call, wrong)]
     title += f"; it is called `{near}`" if near else ""
-    return Finding(title, cause, call.at(keyword or call.node), fixes, mismatches=mismatches)
+    finding = Finding(title, cause, call.at(keyword or call.node), fixes, mismatches=mismatches)
+    accepted = accepted_by(call, crash)
+    return with_pins(crash, finding, accepted.library) if accepted.is_of_a_library and not near else finding
 
 
 def _of_a_library(crash: Crash, wrong: str) -> Finding | None:
@@ -77,7 +80,7 @@ def _of_a_library(crash: Crash, wrong: str) -> Finding | None:
         return None
     first = wrong or mending.steps[0].old
     title = f"`{call.called}` has no parameter `{first}` in {accepted.version}"
-    return Finding(title, mending.account, keyword_in(call, first), mending.fixes)
+    return with_pins(crash, Finding(title, mending.account, keyword_in(call, first), mending.fixes), accepted.library)
 
 
 def _without(holder: Expr, key: str) -> Fix:

@@ -14,11 +14,12 @@ from trainwatch.evidence.versions import YES, pin, removal_title, second_environ
 from trainwatch.libraries.static import class_name, mro
 from trainwatch.logs import Failure, Report
 from trainwatch.logs.versions import versions_of
-from trainwatch.machine.versions.installed import current, library_named, named, release
+from trainwatch.machine.versions.installed import current, library_named, module_of, named, release
 from trainwatch.machine.versions.kinds import ComparisonDtype, Keyword, Member, Name
 from trainwatch.machine.versions.removals import Match, matches
 from trainwatch.model.phrases import sentences
 from trainwatch.notebook import syntax
+from trainwatch.repair.remedies.pins import with_pins
 from trainwatch.repair.remedies.removals import rewrite
 from trainwatch.repair.remedies.shims import package_that_uses, shim_for, user_of
 from trainwatch.rules import Crash, Finding, reader, rule
@@ -36,7 +37,7 @@ def removed_api(crash: Crash) -> Finding | None:
         if user is None or release(current(library) or "") < release(match.release.version):
             continue
         if finding := _in_own_code(crash, match) or (None if user.expr else _in_a_library(crash, match, user)):
-            return finding
+            return with_pins(crash, finding, module_of(library), match.release.version)
     return None
 
 

@@ -8,6 +8,7 @@ from trainwatch.evidence.code.accepted import accepted_by, keyword_in
 from trainwatch.evidence.code.successors import stated
 from trainwatch.evidence.versions import YES
 from trainwatch.repair.remedies.keywords import leaving_out
+from trainwatch.repair.remedies.pins import with_pins
 from trainwatch.repair.rewriting.expressions import rename_keyword
 from trainwatch.rules import Crash, Finding, Fix, rule
 
@@ -25,6 +26,7 @@ def stated_keyword(crash: Crash) -> Finding | None:
     keyword, new = keyword_in(call, old), stated(crash.message, old, accepted.free_in(call))
     title = f"`{call.called}` no longer takes `{old}` in {accepted.version}"
     if new is None:
-        return Finding(title, YES, keyword, [leaving_out(call, old)])
+        return with_pins(crash, Finding(title, YES, keyword, [leaving_out(call, old)]), accepted.library)
     fix = Fix(f"Write `{new}=`", [rename_keyword(keyword, new)])
-    return Finding(title, f"{YES} The error names `{new}` as its successor.", keyword, [fix])
+    finding = Finding(title, f"{YES} The error names `{new}` as its successor.", keyword, [fix])
+    return with_pins(crash, finding, accepted.library)

@@ -1,0 +1,1 @@
+"""The project around the code: its files, and the versions that it asks for."""
