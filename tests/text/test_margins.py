@@ -8,7 +8,7 @@ import time
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pastes import ONE_ERROR, PLAIN, PREFIXES, QUOTING, TRACEBACKS, WORKER, prefixed
+from pastes import MARGINS, ONE_ERROR, PLAIN, PREFIXES, QUOTING, TRACEBACKS, WORKER, prefixed
 
 import trainwatch
 from trainwatch.logs.margins import split_margins
@@ -52,6 +52,11 @@ def test_a_prefix_on_the_first_line_only(prefix):
     for text in (WORKER, TRACEBACKS["ipython 8"].lstrip("-\n")):
         first, _, rest = text.partition("\n")
         assert cards(prefixed(first, [prefix], random.Random(0)) + rest) == cards(text)
+
+
+def test_a_prefix_goes_also_from_the_lines_that_lack_a_second_one():
+    text = "It ends so:\n" + MARGINS["line numbers"](PLAIN) + "Can someone help?"
+    assert cards(prefixed(text, [PREFIXES["logging"]], random.Random(0))) == cards(PLAIN)
 
 
 def test_scores_lose_a_loggers_prefix():

@@ -44,6 +44,26 @@ def indexing_shown() -> Iterator[None]:
         wrapping.undo()
 
 
+@contextlib.contextmanager
+def item_writes_shown() -> Iterator[None]:
+    """torch 1 hides `x[indices] = y` from a function mode too, and checks its shapes before any operator runs."""
+    real = torch.Tensor.__setitem__
+
+    def write(tensor: Any, *rest: Any) -> None:
+        if torch.overrides.has_torch_function((tensor,)):
+            torch.overrides.handle_torch_function(real, (tensor,), tensor, *rest)
+        else:
+            real(tensor, *rest)
+
+    wrapping = Wrapping()
+    try:
+        if torch.__version__.startswith("1."):
+            wrapping.replace(torch.Tensor, "__setitem__", write)
+        yield
+    finally:
+        wrapping.undo()
+
+
 def schema_of(operation: Any) -> Any:
     return operation._schema
 

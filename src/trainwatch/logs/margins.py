@@ -44,7 +44,7 @@ def split_margins(lines: list[str]) -> list[tuple[str, str]]:
     """Each line as its margin, which may be empty, and the rest."""
     rests = lines
     for _ in range(_MOST_STACKED):
-        patterns = _before_phrases(rests) or _before_all(rests)
+        patterns = _before_phrases(rests) + _before_all(rests)
         if not patterns:
             break
         margin = re.compile("|".join(patterns))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
+from trainwatch.libraries.dispatch import item_writes_shown
 from trainwatch.memory.forecast.calls import Calls
 from trainwatch.memory.forecast.copies import FakeCopier
 from trainwatch.memory.forecast.dispatch import Dispatch
@@ -89,6 +90,7 @@ class Rehearsal:
             loaders.follow(box.undo, box.guard)
             box.undo.enter_context(dispatch)
             box.undo.enter_context(calls)
+            box.undo.enter_context(item_writes_shown())
             try:
                 self.subject.play(box, training, names)
             except Enough:
