@@ -1,5 +1,7 @@
 """No cell here can take more than 600 MiB, whatever the guard does."""
 
+import sys
+
 import pytest
 
 from trainwatch.machine.ram import Ram
@@ -95,6 +97,45 @@ def test_growth_in_workers_counts(kernel):
         "worker = multiprocessing.get_context('fork').Process(target=work)\nworker.start()\nworker.join()"
     )
     assert result.card["title"].startswith("Worker processes grew")
+
+
+LOADING = """\
+import argparse, multiprocessing
+class Slices(torch.utils.data.Dataset):
+    def __len__(self): return 100
+    def __getitem__(self, index):
+        time.sleep(0.02)
+        return torch.ones(2**19)
+def first_batch(*words):
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--batch-size", type=int)
+    parser.add_argument("--workers", type=int, default=0)
+    options = parser.parse_args(words)
+    loader = torch.utils.data.DataLoader(Slices(), options.batch_size, num_workers=options.workers, collate_fn=len)
+    for size in loader:
+        return size
+allow(120)
+"""
+
+
+@pytest.mark.parametrize(("workers", "words"), [(0, "its first batch of 100"), (2, "`--workers` is 2")])
+def test_a_batch_that_fills_memory_is_made_smaller_by_a_click(kernel, workers, words):
+    if workers and sys.platform != "linux":
+        pytest.skip("the dataset has to be forked")
+    kernel.check(LOADING + "multiprocessing.set_start_method('fork', force=True)" * bool(workers))
+    result = kernel.run(f"size = first_batch('--batch-size=100', '--workers={workers}')")
+    assert result.card["rule"] == "ram-guard" and words in result.text, result.text
+    assert result.card["choices"][0]["title"] == "Set `--batch-size` to 16"
+    kernel.check("assert not multiprocessing.active_children()\nallow(400)")
+    kernel.check("%trainwatch apply 1")
+    assert kernel.evaluate("size") == 16
+
+
+def test_a_leak_in_a_loop_is_not_blamed_on_the_batch(kernel):
+    kernel.check("allow(100)\nkept = []\nmodel = torch.nn.Identity()")
+    kernel.check("model.forward = lambda x: (kept.append(np.ones(2**20)), time.sleep(0.02))")
+    card = kernel.run("for x in torch.utils.data.DataLoader(range(240), 4):\n    model(x)").card
+    assert card["rule"] == "ram-guard" and not card["choices"] and "batch" not in card["explanation"]
 
 
 @pytest.mark.parametrize(("had_workers", "is_stopped"), [(False, True), (True, False)])

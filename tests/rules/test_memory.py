@@ -206,6 +206,59 @@ def test_one_request_is_too_large(kernel):
         choice=1,
     ),
     Case(
+        "batch-too-large",
+        """
+        import argparse, sys
+        model = Wide(depth=7)
+        def counted(batches):
+            for number, batch in enumerate(batches):
+                yield number, batch
+        class Job:
+            def __init__(self):
+                parser = argparse.ArgumentParser()
+                parser.add_argument("--batch-size", type=int, default=2)
+                self.options, self.devices = parser.parse_args(), 2
+            def loader(self):
+                size = self.options.batch_size
+                if self.devices > 1:
+                    size *= self.devices
+                return DataLoader(torch.ones(64, 1), batch_size=size)
+            def main(self):
+                loader = self.loader()
+                for step, x in counted(loader):
+                    model(x).mean().backward()
+                return loader.batch_size
+        ---
+        sys.argv = ["job", "--batch-size", "32"]
+        size = Job().main()
+        """,
+        says=("A batch of 64", "`--batch-size` is 32, and the loader takes 2 times that"),
+        culprit="sys.argv",
+        check="assert size == 2 * int(sys.argv[2]) <= 32",
+        status="unverified",
+        choice=1,
+    ),
+    Case(
+        "batch-too-large",
+        """
+        import argparse, shlex
+        class Volumes:
+            def __len__(self): return 400
+            def __getitem__(self, index): return torch.zeros(1).expand(2**20)
+        parser = argparse.ArgumentParser()
+        parser.add_argument("-b", "--batch", type=int)
+        ---
+        options = parser.parse_args(shlex.split("-b '400'"))
+        loader = DataLoader(Volumes(), options.batch)
+        shape = next(iter(loader)).shape
+        """,
+        says=("A batch of 400", "while the batch was being loaded"),
+        culprit="shlex.split",
+        check="assert shape[0] == 32",
+        status="unverified",
+        choice=1,
+    ),
+    Case(
         "model-too-large",
         """
         model = nn.Linear(2**13, 2**12)

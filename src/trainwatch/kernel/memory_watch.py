@@ -12,7 +12,8 @@ from trainwatch.faults import contained
 from trainwatch.kernel.cards import Cards
 from trainwatch.kernel.settings import Settings
 from trainwatch.memory.black_box import BlackBox
-from trainwatch.memory.guard import Guard
+from trainwatch.memory.collector import collector_paused
+from trainwatch.memory.guard import Guard, Stop
 from trainwatch.memory.history import History
 from trainwatch.memory.watcher import LONGEST_PAUSE, Sample, Watched, Watcher
 from trainwatch.model.diagnosis import Diagnosis
@@ -48,7 +49,7 @@ class MemoryWatch:
 
     def _show(self, card: Diagnosis) -> None:
         variables = list(itertools.islice(self.shell.user_ns.items(), 5000))
-        self.cards.show(masked(card, secrets_in(variables), ("picture", "cell_id", "file", "rule")))
+        self.cards.show(masked(card, secrets_in(variables), ("picture", "cell_id", "file", "rule", "edits", "status")))
 
     def end(self, run: Run, error: BaseException | None) -> None:
         cell = self._watcher.end()
@@ -56,10 +57,19 @@ class MemoryWatch:
         guard, self._guard = self._guard, None
         if guard and guard.stop and guard.cell is cell:
             with contained:
-                from trainwatch.memory.guard_card import guard_card
-
-                self._show(guard_card(guard, guard.stop, self.history.changed(), error is not None))
+                self._explain(guard, guard.stop, error)
         self.history.record(run)
+
+    def _explain(self, guard: Guard, stop: Stop, error: BaseException | None) -> None:
+        from trainwatch.capture.crash import Crash
+        from trainwatch.memory.guard_card import guard_card
+        from trainwatch.sandbox.budget import Allowance
+
+        # A diagnosis refers to the user's objects from within cycles, which must go when it ends.
+        with collector_paused(then_collect_young=True):
+            allowance = Allowance(self.settings.trial_seconds, self.settings.trial_memory, self.settings.ram_limit)
+            crash = None if error is None else Crash(error, self.notebook, allowance)
+            self._show(guard_card(guard, stop, self.history.changed(), crash))
 
     def _look(self, cell: Watched, sample: Sample) -> float:
         """Runs on the watcher's thread."""

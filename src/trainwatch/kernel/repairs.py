@@ -247,7 +247,7 @@ def _planning() -> contextlib.AbstractContextManager[None]:
 
 def _was_out_of_memory(card: Card) -> bool:
     error = card.diagnosis.error
-    return bool(error and error.is_out_of_memory)
+    return card.diagnosis.rule == "ram-guard" or bool(error and error.is_out_of_memory)
 
 
 def _awaits(statement: ast.stmt) -> bool:

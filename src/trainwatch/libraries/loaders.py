@@ -77,6 +77,14 @@ class Iteration:
             return None
         return lambda dataset, collate: create(self._own["_dataset_kind"], dataset, self.is_batched, collate, False)
 
+    def stop_workers(self, loader: Any) -> None:
+        """At once, and in the middle of their batches. A loader that keeps its workers will start new ones."""
+        for worker in self.workers:
+            worker.terminate()  # from its parent, that is no error to torch
+        self._iterator._shutdown_workers()
+        if fields(loader).get("_iterator") is self._iterator:
+            loader._iterator = None
+
     def let_workers_end(self) -> None:
         """A traceback leaves the iterator in a cycle. The garbage collector would close its queues before it has told
         the workers to stop, and it would then wait 5 s for each. So the queues are made to outlive it.

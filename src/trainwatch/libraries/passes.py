@@ -58,6 +58,18 @@ def failed_pass(loader: Any, filename: str, lines: Collection[int], frame_id: in
     return None
 
 
+def batches_given(loader: Any) -> int | None:
+    """In its latest pass; None if none was noted."""
+    passes = _passes.get(loader, ({}, 0))[0] if loader is not None else {}
+    return next(reversed(passes.values())).turns if passes else None
+
+
+def loader_over(dataset: Any) -> Any:
+    """The one loader that has begun a pass over it, or else None."""
+    loaders = [each for each in list(_passes) if vars(each).get("dataset") is dataset]
+    return loaders[0] if len(loaders) == 1 else None
+
+
 def note_pass(iterator: Any, loader: Any) -> None:
     is_by_index = iterator._dataset_kind == 0 and getattr(loader, "in_order", True)
     if not is_by_index:

@@ -5,20 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from trainwatch import values
+from trainwatch.capture.crash import Crash
+from trainwatch.capture.workers.samples import iteration_of
+from trainwatch.evidence.loading.workers import running_loader
 from trainwatch.memory import curve
 from trainwatch.memory.census import Holder, census
 from trainwatch.memory.growth import additions
 from trainwatch.memory.guard import Guard, Stop
+from trainwatch.memory.guard_batch import with_batch
+from trainwatch.memory.shortage.holders import holder_fact
 from trainwatch.model.diagnosis import Diagnosis, Fact, Span
 from trainwatch.model.phrases import duration, format_bytes
 from trainwatch.notebook.history import Notebook
+from trainwatch.repair.isolation import isolated
+from trainwatch.sandbox.watchdog import watchdog
 
 
-def guard_card(guard: Guard, stop: Stop, changed: set[str], interrupted: bool) -> Diagnosis:
-    """`changed` names the variables that are new or longer. `interrupted` is False if the cell caught the interrupt."""
+def guard_card(guard: Guard, stop: Stop, changed: set[str], crash: Crash | None) -> Diagnosis:
+    """`changed` names the variables that are new or longer. There is no `crash` if the cell caught the interrupt."""
     sample, notebook = stop.sample, guard.notebook
     grown = sample.own - guard.start
     in_workers = sample.workers - guard.workers_at_start
+    if crash and in_workers >= grown / 2 and (iteration := iteration_of(crash)).workers:
+        iteration.stop_workers(running_loader(crash))  # the interrupt has not reached them, and they would load on
     holders = [holder for holder in census(notebook.namespace) if holder.device == "cpu"]
     grew = [holder for holder in holders if holder.bytes > grown / 10 and _is_new(holder, changed)][:3]
     top = grew[0] if grew and in_workers < grown / 2 else None
@@ -34,14 +43,14 @@ def guard_card(guard: Guard, stop: Stop, changed: set[str], interrupted: bool) -
         limit, whose = sample.own + sample.host.available, "container" if sample.host.container else "machine"
         left = f"{format_bytes(sample.host.available)} of the {whose}'s {format_bytes(sample.host.total)}"
         reason = f"Only {left} was left, and the kernel was about to be killed."
-    outcome = "The kernel and its variables are intact." if interrupted else "The cell caught the interrupt."
+    outcome = "The kernel and its variables are intact." if crash else "The cell caught the interrupt."
 
     points = [(0.0, guard.start), *((each.seconds, each.own) for each in guard.cell.samples)]
     use = f"{format_bytes(guard.start)} to {format_bytes(sample.own)} in {duration(sample.seconds)}"
     facts = [Fact("RAM in this cell", use), *map(holder_fact, grew)]
     if in_workers >= grown / 10:
         facts += [Fact("worker processes", format_bytes(sample.workers)), *_loaders(notebook)]
-    return Diagnosis(
+    card = Diagnosis(
         rule="ram-guard",
         error=None,
         title=f"{title}, so the RAM guard interrupted the cell",
@@ -53,12 +62,11 @@ def guard_card(guard: Guard, stop: Stop, changed: set[str], interrupted: bool) -
         details=(Fact("to turn the guard off", "`%config Trainwatch.ram_guard = False`"),),
         picture=curve.picture(points, limit),
     )
-
-
-def holder_fact(holder: Holder) -> Fact:
-    size = f"{'about ' * holder.estimated}{format_bytes(holder.bytes)}"
-    items = f" in {holder.length:,} items" if holder.length else ""
-    return Fact(f"`{holder.mostly or holder.name}`", f"{size}{items}, mostly {next(iter(holder.parts))}")
+    is_kept = top is not None and (top.place != "traceback" or top.graph_bytes < top.bytes / 2 or top.graphs > 2)
+    if crash is None or is_kept:
+        return card
+    with watchdog():
+        return isolated(lambda _: with_batch(card, crash, in_workers >= grown / 2), crash, share=1) or card
 
 
 def _is_new(holder: Holder, changed: set[str]) -> bool:

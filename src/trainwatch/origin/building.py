@@ -12,7 +12,7 @@ from trainwatch.notebook import syntax
 from trainwatch.notebook.source import Source, position
 from trainwatch.origin import classes, names
 from trainwatch.origin.objects import locate, name_of, variables
-from trainwatch.values import LOADER, Role, attribute, fields, type_name
+from trainwatch.values import LOADER, UNKNOWN, Role, attribute, fields, type_name
 
 if TYPE_CHECKING:
     from trainwatch.origin.expr import Expr, Scope
@@ -30,6 +30,10 @@ def construction(scope: Scope, target: object) -> Expr | None:
             return swapped
         parent = (owner.locals or owner.globals).get(name)
         call = builder(owner.definition_of(name))
+        if parent is owner.owner and (own := _builder_of_self(owner)):
+            if not route:
+                return own
+            call = own
         for key, child in route:
             if (inner := _child_builder(call or _search(scope, parent), parent, key)) is None:
                 break
@@ -37,6 +41,17 @@ def construction(scope: Scope, target: object) -> Expr | None:
         if call and call.callee is type(target) and parent is target:
             return call
     return (call and _search(call.inside() or call.scope, target, nearby=True)) or _search(scope, target)
+
+
+def _builder_of_self(method: Scope) -> Expr | None:
+    """`App(argv)` for the `self` of `App(argv).main()`, also where the class was looked up by its name."""
+    call = method.caller if method.is_direct else None
+    if call and getattr(method.function, "name", "") != "__init__":
+        call = builder(call.receiver)
+    if call is None or call.part or not isinstance(call.node, ast.Call):
+        return None
+    is_looked_up = call.callee is UNKNOWN and isinstance(call.node.func, (ast.Call, ast.Subscript))
+    return call if is_looked_up or call.callee is type(method.owner) else None
 
 
 def _swapped_in(scope: Scope, root: str, target: object) -> Expr | None:
@@ -114,7 +129,7 @@ def calls_named(scope: Scope, name: str) -> Iterator[Expr]:
     for source in _sources(scope, name):
         for node in ast.walk(source.tree):
             if syntax.called_name(node) == name:
-                yield _in_place(scope.top_level(source), node)
+                yield _in_place(scope, source, node)
 
 
 def nodes_near(scope: Scope, word: str, kind: type[ast.AST]) -> Iterator[Expr]:
@@ -122,7 +137,7 @@ def nodes_near(scope: Scope, word: str, kind: type[ast.AST]) -> Iterator[Expr]:
     for source in _sources(scope, word):
         for node in ast.walk(source.tree):
             if isinstance(node, kind):
-                yield _in_place(scope.top_level(source), node)
+                yield _in_place(scope, source, node)
 
 
 def _sources(scope: Scope, word: str) -> list[Source]:
@@ -132,11 +147,15 @@ def _sources(scope: Scope, word: str) -> list[Source]:
     return [source for source in (*files, *cells) if word in source.words]
 
 
-def _in_place(top: Scope, node: ast.AST) -> Expr:
-    """A node in its function's scope, entered from that function's only call if it has just one."""
+def _in_place(scope: Scope, source: Source, node: ast.AST) -> Expr:
+    """A node in its function's scope: the running one, or else one entered from the function's only call."""
+    top = scope.top_level(source)
     function = top.at(node).enclosing(*syntax.FUNCTIONS)
     if function is None:
         return top.at(node)
+    running = [each for each in scope.chain if each.function is function.node]
+    if len(running) == 1:
+        return running[0].at(node)
     inner = top.top_level(top.source)
     inner.function, holder = function.node, function.parent
     name = getattr(function.node, "name", "<lambda>")

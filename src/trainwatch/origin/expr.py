@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
 import types
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from trainwatch.notebook import syntax
 from trainwatch.notebook.history import Notebook
 from trainwatch.notebook.source import Source
 from trainwatch.origin import names, reading, trail
+from trainwatch.origin.texts import Text
 from trainwatch.values import MODULE, UNKNOWN, attribute, fields, is_a, is_subclass, library_of
 
 
@@ -108,6 +110,10 @@ class Expr:
 
     def at(self, node: ast.AST, part: tuple[Any, ...] = ()) -> Expr:
         return Expr(node, self.scope, part)
+
+    def piece(self, value: Any, start: int, end: int, **rest: Any) -> Piece:
+        """A value that is written inside this string."""
+        return Piece(ast.copy_location(ast.Constant(value), self.node), self.scope, (), self.node, start, end, **rest)
 
     @property
     def whole(self) -> Expr:
@@ -226,6 +232,55 @@ class Expr:
     def setting(self) -> Expr:
         """The expression that made this value: `10` in `num_classes = 10`, for an argument three calls away."""
         return self.aliases()[-1]
+
+
+@dataclass(eq=False)
+class Piece(Expr):
+    """A value inside a string, such as the 128 of `"--size=128"`. It passes for a literal, and is edited like one."""
+
+    host: Any = None  # the node of the string
+    start: int = 0
+    end: int = 0
+    letters: Text = ()
+    use: Expr | None = None  # the code that reads it, as `args.size` does
+    option: str = ""  # of a command line
+    # Where the command line leaves the option out: its default, and what has to be written around a value.
+    default: Expr | None = None
+    around: tuple[str, str] = ("", "")
+
+    def __str__(self) -> str:
+        return f"`{self.value!r}`"
+
+    @property
+    def text(self) -> str:
+        return self.use.text if self.use else repr(self.value)
+
+    @property
+    def span(self) -> Span:
+        return self.source.span(self.source.line_at(self.start))
+
+    @property
+    def where(self) -> str:
+        return f"{self.default.where}, as the default of `{self.option}`" if self.default else super().where
+
+    @property
+    def parent(self) -> Expr:
+        return self.at(self.host)
+
+    def enclosing(self, *kinds: type[ast.AST]) -> Expr | None:
+        return self.parent.enclosing(*kinds)
+
+    def spelling(self, code: str) -> str | None:
+        """What to write in its place for this value; None for other code, and for what a string cannot simply hold."""
+        try:
+            value = ast.literal_eval(code)
+        except (ValueError, SyntaxError):
+            return None
+        kinds = (str,) if type(self.value) is str else (int, type(self.value))
+        spaces = "" if " " in str(self.value) else " "
+        if type(value) not in kinds or re.search(rf"""[\x00-\x1f"'\\{{}}$%{spaces}]|^$""", str(value)):
+            return None
+        return f"{self.around[0]}{value}{self.around[1]}"
 
 
 def positional_parameters(callee: Any) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -10,14 +11,17 @@ from typing import TYPE_CHECKING, Any
 from trainwatch.notebook import syntax
 from trainwatch.notebook.history import read_user_file
 from trainwatch.notebook.source import position
-from trainwatch.values import UNKNOWN, fields, is_plain
+from trainwatch.origin import branches, rivals
+from trainwatch.values import UNKNOWN, fields
 
 if TYPE_CHECKING:
     from trainwatch.origin.expr import Expr, Scope
 
 ITEM: Any = ...  # in `Expr.part`: any element of an iterable
 
-_END = (sys.maxsize, 0)
+_END = (branches.END, 0)
+
+Bound = tuple["Expr", bool]  # a node that binds a name, and whether it has surely run
 
 
 def is_local(scope: Scope, name: str) -> bool:
@@ -35,15 +39,19 @@ def loop_binding(use: Expr) -> Expr | None:
 
 
 def binding(use: Expr) -> Expr | None:
-    """The node that last bound a name before this use of it."""
+    """The last node that may have bound a name before this use of it."""
+    return _first(bindings_before(use))
+
+
+def bindings_before(use: Expr) -> Iterator[Bound]:
+    """Newest first, without those that are known not to have run."""
     name, scope = use.node.id, use.scope
     if looped := loop_binding(use):
-        return looped
+        return iter([(looped, True)])
     if is_local(scope, name):
-        # With nothing above it, the value is from an earlier turn of a loop.
-        return _last_before(scope, name, position(use.node)[:2], use.node) or _last_before(scope, name, _END)
+        return _in_function(scope, name, position(use.node)[:2])
     if scope.source.file:
-        return _last_before(scope.top_level(scope.source), name, _END if scope.function else position(use.node)[:2])
+        return _before(scope.top_level(scope.source), name, _END if scope.function else position(use.node)[:2])
     moment: Expr | None = use
     while moment and (moment.scope.function or moment.source.file):
         moment = moment.scope.caller
@@ -51,14 +59,17 @@ def binding(use: Expr) -> Expr | None:
 
 
 def current_binding(scope: Scope, name: str) -> Expr | None:
-    """The node that bound the value which a name has now."""
+    """The last node that may have bound the value which a name has now."""
     if is_local(scope, name):
-        place = (scope.line, scope.column) if scope.line else _END
-        return _last_before(scope, name, place) or _last_before(scope, name, _END)
+        return _first(_in_function(scope, name, (scope.line, scope.column) if scope.line else _END))
     if scope.source.file:
         stands_at = scope.line if scope.function is None else None
-        return _last_before(scope.top_level(scope.source), name, (stands_at, scope.column) if stands_at else _END)
-    return _in_cells(scope, name, None)
+        return _first(_before(scope.top_level(scope.source), name, (stands_at, scope.column) if stands_at else _END))
+    return _first(_in_cells(scope, name, None))
+
+
+def _first(found: Iterator[Bound]) -> Expr | None:
+    return next((bound for bound, _ in found), None)
 
 
 def current_definition(scope: Scope, name: str) -> Expr | None:
@@ -80,22 +91,26 @@ def is_current(use: Expr) -> bool:
     return (then and then.node) is (now and now.node)
 
 
-def _in_cells(scope: Scope, name: str, moment: Expr | None) -> Expr | None:
-    if moment and (found := _last_before(moment.scope, name, position(moment.node)[:2], moment.node)):
-        return found
+def _in_function(scope: Scope, name: str, limit: tuple[int, int]) -> Iterator[Bound]:
+    """With nothing above it, the value is from an earlier turn of a loop."""
+    above = _before(scope, name, limit)
+    first = next(above, None)
+    return itertools.chain([first], above) if first else _before(scope, name, _END)
+
+
+def _in_cells(scope: Scope, name: str, moment: Expr | None) -> Iterator[Bound]:
+    if moment:
+        yield from _before(moment.scope, name, position(moment.node)[:2])
     for run in scope.notebook.binders(name, before=moment.source if moment else None):
         stopped = (run.failed_line, run.failed_column) if run.failed_line else _END
-        if found := _last_before(scope.top_level(run.source), name, stopped):
-            return found
-    return None
+        yield from _before(scope.top_level(run.source), name, stopped)
 
 
-def _last_before(scope: Scope, name: str, limit: tuple[int, int], use: ast.AST | None = None) -> Expr | None:
+def _before(scope: Scope, name: str, limit: tuple[int, int]) -> Iterator[Bound]:
     for node in reversed(syntax.bindings(scope.function or scope.source.tree).get(name, ())):
         bound = scope.at(node)
-        if _takes_effect_at(bound) <= limit and not _is_in_a_branch_not_taken(bound, use):
-            return bound
-    return None
+        if _takes_effect_at(bound) <= limit and (has_run := branches.has_run(bound, limit[0])) is not False:
+            yield bound, bool(has_run)
 
 
 def _takes_effect_at(bound: Expr) -> tuple[int, int]:
@@ -106,28 +121,6 @@ def _takes_effect_at(bound: Expr) -> tuple[int, int]:
     if isinstance(statement, ast.For):
         return position(statement.iter)[2:]
     return position(bound.node if isinstance(statement, ast.With) else statement)[2:]
-
-
-def _is_in_a_branch_not_taken(bound: Expr, use: ast.AST | None) -> bool:
-    for choice, in_body in _branches(bound):
-        if use is not None and syntax.contains(choice, use) and not syntax.contains(choice.test, use):
-            if in_body != (position(use)[:2] <= position(choice.body[-1])[2:]):
-                return True
-        elif syntax.bound_name(bound.node) not in {getattr(node, "id", "") for node in ast.walk(choice.test)}:
-            test = bound.at(choice.test).value
-            if test is not UNKNOWN and is_plain(test) and bool(test) != in_body:
-                return True
-    return False
-
-
-def _branches(expr: Expr) -> Iterator[tuple[ast.If, bool]]:
-    inner = expr.node
-    for outer in expr.source.ancestors(inner):
-        if outer is expr.scope.function:
-            return
-        if isinstance(outer, ast.If) and inner is not outer.test:
-            yield outer, inner in outer.body
-        inner = outer
 
 
 def assigned(target: Expr) -> Expr | None:
@@ -154,6 +147,8 @@ def assigned(target: Expr) -> Expr | None:
 
 def select(whole: Expr, part: tuple[Any, ...]) -> Expr:
     """A part of an expression, narrowed as far as tuples, lists and dicts in the text allow."""
+    if not part and not whole.part:
+        return whole
     node, part = whole.node, (*whole.part, *part)
     while part and (element := _element(node, part[0])) is not None:
         node, part = element, part[1:]
@@ -171,15 +166,22 @@ def _element(node: ast.AST, key: Any) -> ast.AST | None:
     return None
 
 
+def positional_names(scope: Scope) -> list[str]:
+    """The parameters that a call fills by position, which `self` is not."""
+    parameters = [*scope.function.args.posonlyargs, *scope.function.args.args] if scope.function else []
+    return [parameter.arg for parameter in parameters[scope.owner is not UNKNOWN :]]
+
+
 def _passed(scope: Scope, name: str) -> Expr | None:
     """The argument, or the default, that a parameter got."""
     call, signature = scope.caller, scope.function and scope.function.args
     if call is None or not signature or not scope.is_direct or not isinstance(call.node, ast.Call):
         return None
-    positional = [parameter.arg for parameter in (*signature.posonlyargs, *signature.args)]
+    if signature.vararg and name == signature.vararg.arg:
+        return None
+    positional = positional_names(scope)
     defaults: dict[str, ast.expr | None] = dict(zip(positional[::-1], signature.defaults[::-1]))
     defaults.update(zip((parameter.arg for parameter in signature.kwonlyargs), signature.kw_defaults))
-    positional = positional[scope.owner is not UNKNOWN :]
     if given := call.argument(name, positional.index(name) if name in positional else len(call.arguments)):
         return given
     for index, argument in enumerate(call.arguments):
@@ -212,3 +214,14 @@ def returned(scope: Scope | None) -> Expr | None:
     if not exits or exits[-1].value is None:
         return None
     return scope.at(exits[-1] if isinstance(exits[-1], ast.Yield) else exits[-1].value)
+
+
+def returns(scope: Scope | None) -> Iterator[rivals.Rival]:
+    """What a call of a function may have given. The first `return` that is reached ends it."""
+    if scope is None or not isinstance(scope.function, ast.FunctionDef) or syntax.is_generator(scope.function):
+        yield returned(scope), True
+        return
+    for each in (each for each in scope.everything() if isinstance(each.node, ast.Return)):
+        if (has_run := branches.has_run(each)) is not False:
+            is_sure = bool(has_run) and each.enclosing(ast.For, ast.While) is None
+            yield each.node.value and each.at(each.node.value), is_sure

@@ -8,7 +8,8 @@ import operator
 import threading
 from typing import TYPE_CHECKING, Any
 
-from trainwatch.origin import names
+from trainwatch.origin import branches, names, rivals
+from trainwatch.origin.texts import SPLITS
 from trainwatch.values import (
     TENSOR,
     UNKNOWN,
@@ -76,9 +77,9 @@ def _read(expr: Expr) -> Any:
         return item(expr.at(node.value).value, expr.at(node.slice).value)
     if isinstance(node, ast.Call):
         return _call(expr)
-    if isinstance(node, ast.IfExp):
-        test = expr.at(node.test).value
-        return expr.at(node.body if test else node.orelse).value if is_plain(test) else UNKNOWN
+    if isinstance(node, (ast.IfExp, ast.BoolOp)):
+        chosen = branches.chosen_operand(expr)
+        return chosen.value if chosen else UNKNOWN
     if isinstance(node, (ast.Tuple, ast.List)):
         values = [operand.value for operand in expr.operands]
         is_known = all(value is not UNKNOWN for value in values)
@@ -107,7 +108,8 @@ def _name(use: Expr) -> Any:
     bound = names.binding(use)
     if bound and scope.function and scope.owner is not UNKNOWN and bound.node in scope.function.args.args[:1]:
         return UNKNOWN if scope.owner is None else scope.owner
-    definition = bound and names.assigned(bound)
+    made = ((names.assigned(each), has_run) for each, has_run in names.bindings_before(use))
+    definition = rivals.settled(made, UNKNOWN)
     pending = getattr(_state, "names", ())
     if not definition or pending.count(name) >= _MOST_UPDATES:
         return UNKNOWN
@@ -131,6 +133,8 @@ def _call(call: Expr) -> Any:
     if call.called == "len" and call.callee is len and len(call.arguments) == 1:
         size = length(call.arguments[0].value)
         return UNKNOWN if size is None else size
+    if call.called in SPLITS and call.receiver and type(text := call.receiver.value) is str and len(text) < 1000:
+        return _apply(getattr(text, call.called), [argument.value for argument in call.arguments])
     callee = call.callee
     if any(callee is (resolve(pure) if isinstance(pure, str) else pure) for pure in _PURE_FUNCTIONS):
         values = [argument.value for argument in call.arguments]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 from trainwatch.notebook import syntax
 from trainwatch.notebook.source import position
-from trainwatch.origin import attributes, building, frameworks, names
+from trainwatch.origin import attributes, branches, building, frameworks, names, options, rivals, stores, texts
 from trainwatch.origin.names import ITEM, select
 from trainwatch.origin.names import returned as returned  # rules follow a trail with it
 from trainwatch.values import ARRAYS, UNKNOWN, Role, attribute, is_a, is_plain
@@ -23,31 +23,70 @@ _MAKES_NEW_DATA = {"range", "len", "dict", "SimpleNamespace", "Namespace"}
 def trail(start: Expr, *, through_computation: bool) -> Iterator[Expr]:
     step: Expr | None = start
     seen: set[tuple[object, ...]] = set()
+    held = UNKNOWN  # the live value, which each step that is the very same value has to fit
     while step and len(seen) < _LONGEST:
         key = (step.node, step.part, step.scope.caller and step.scope.caller.node)
         if key in seen:
             return
         seen.add(key)
         yield step
-        step = _same_value(step) or (_ingredient(step) if through_computation else None)
+        held = step.value if held is UNKNOWN else held
+        same = _same_value(step, held)
+        if same and rivals.is_refuted(same, held):
+            same = _from_an_earlier_turn(step, held)
+            if same is None:
+                return
+        step, held = (same, held) if same else (_ingredient(step) if through_computation else None, UNKNOWN)
 
 
-def _same_value(expr: Expr) -> Expr | None:
-    node, found = expr.node, None
+def _same_value(expr: Expr, held: Any) -> Expr | None:
+    node = expr.node
     if isinstance(node, ast.Name):
-        bound = names.binding(expr)
-        found = bound and (names.assigned(bound) or frameworks.fed(bound))
-    elif isinstance(node, ast.Attribute):
-        found = attributes.attribute_definition(expr)
-    elif isinstance(node, ast.Subscript):
-        found = _stored_item(expr)
-    elif isinstance(node, ast.IfExp) and is_plain(test := expr.at(node.test).value):
-        found = expr.at(node.body if test else node.orelse)
-    elif isinstance(node, ast.Call) and not is_a(expr.callee, type):
-        found = returned(expr.inside())
-    elif isinstance(node, ast.List) and not node.elts and expr.part and (added := appended(expr)):
+        return _settled(_assignments(expr), expr, held)
+    if isinstance(node, ast.Attribute) and node.attr != "__dict__":
+        return _settled(attributes.definitions(expr), expr, held)
+    if isinstance(node, ast.Subscript):
+        return _settled(_stored_items(expr), expr, held)
+    if isinstance(node, (ast.IfExp, ast.BoolOp)):
+        chosen = branches.chosen_operand(expr)
+        return chosen and select(chosen, expr.part)
+    if isinstance(node, ast.Attribute) or expr.callee is vars:
+        is_one_entry = len(expr.part) == 1 and type(expr.part[0]) is str and expr.operands
+        return options.option_behind(expr.operands[0], expr.part[0], held) if is_one_entry else None
+    if isinstance(node, ast.Call) and not is_a(expr.callee, type):
+        return texts.dotted_part(expr) or _settled(names.returns(expr.inside()), expr, held)
+    if isinstance(node, ast.List) and not node.elts and expr.part and (added := appended(expr)):
         return select(added, expr.part[1:])
-    return found and select(found, expr.part)
+    return None
+
+
+def _settled(found: Iterable[rivals.Rival], use: Expr, held: Any) -> Expr | None:
+    return rivals.settled(((made and select(made, use.part), has_run) for made, has_run in found), held)
+
+
+def _assignments(use: Expr) -> Iterator[rivals.Rival]:
+    for bound, has_run in names.bindings_before(use):
+        yield names.assigned(bound) or frameworks.fed(bound), has_run
+
+
+def _from_an_earlier_turn(use: Expr, held: Any) -> Expr | None:
+    """The assignment further down in a loop, where the one above the loop does not give the live value."""
+    loop = use.enclosing(ast.For, ast.While) if isinstance(use.node, ast.Name) else None
+    bound = [use.at(node) for node in syntax.bindings(loop.node).get(use.node.id, ())] if loop else []
+    later = (each for each in bound if not is_before(each.statement, use))
+    made = _settled(((names.assigned(each), False) for each in later), use, held)
+    return None if made is None or rivals.is_refuted(made, held) else made
+
+
+def _before_its_updates(use: Expr) -> Expr | None:
+    """Whether or not `x = x.float()` has run, the data of `x` comes from the assignment before it."""
+    first = (
+        (made, has_run)
+        for made, has_run in _assignments(use)
+        if has_run or made is None or use.node.id not in (getattr(each.node, "id", None) for each in made.walk())
+    )
+    made = _settled(first, use, UNKNOWN)
+    return None if made is None or syntax.is_literal(made.node) else made
 
 
 def appended(made: Expr) -> Expr | None:
@@ -63,22 +102,25 @@ def appended(made: Expr) -> Expr | None:
     return calls[0].arguments[0] if len(calls) == 1 and calls[0].arguments else None
 
 
-def _stored_item(expr: Expr) -> Expr | None:
+def _stored_items(expr: Expr) -> Iterator[rivals.Rival]:
     """`table[key] = value` further up, or the element of a tuple or dict."""
     holder, key = expr.at(expr.node.value), expr.at(expr.node.slice).value
     if type(key) not in (int, str):
-        return None
+        return
     if type(key) is str and holder.value is not UNKNOWN:
-        for store in attributes.stores_before(expr, key):
+        for store in stores.stores_before(expr, key):
             is_ours = isinstance(store.node, ast.Subscript) and store.receiver and store.receiver.value is holder.value
             if is_ours and store.at(store.node.slice).value == key:
-                return names.assigned(store)
-    return select(holder, (key,)) if is_a(holder.value, dict, tuple, list) or holder.value is UNKNOWN else None
+                yield from stores.if_it_may_have_run(store, expr)
+    if is_a(holder.value, dict, tuple, list) or holder.value is UNKNOWN:
+        yield select(holder, (key,)), True
 
 
 def _ingredient(expr: Expr) -> Expr | None:
     """The main input of a computation."""
     node, part = expr.node, expr.part
+    if isinstance(node, ast.Name):
+        return _before_its_updates(expr)
     if isinstance(node, ast.Call):
         return _argument(expr)
     if isinstance(node, (ast.Attribute, ast.Subscript, ast.Starred)):

@@ -11,7 +11,7 @@ from typing import Any
 
 from trainwatch.model.diagnosis import Span
 from trainwatch.notebook.source import Source, position
-from trainwatch.origin.expr import Expr
+from trainwatch.origin.expr import Expr, Piece
 
 _BINDS_TIGHTLY = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.List, ast.ListComp, ast.Dict)
 _IMPORTS = (ast.Import, ast.ImportFrom)
@@ -33,11 +33,22 @@ class Change:
 
 
 def replace(expr: Expr, new: str) -> Change:
+    if isinstance(expr, Piece):
+        return _in_a_string(expr, new)
     return Change(expr.source, *expr.source.extent(expr.node), new)
+
+
+def _in_a_string(piece: Piece, new: str) -> Change:
+    """Code that is no plain value goes where the piece is read. Failing that, the change is empty."""
+    if (written := piece.spelling(new)) is not None:
+        return Change(piece.source, piece.start, piece.end, written)
+    return replace(piece.use, new) if piece.use else Change(piece.source, piece.start, piece.start, "")
 
 
 def atom(expr: Expr) -> str:
     """Its text, in brackets if an operator or a dot next to it would bind to only a part."""
+    if isinstance(expr, Piece) and expr.use:
+        return atom(expr.use)
     return expr.text if isinstance(expr.node, _BINDS_TIGHTLY) else f"({expr.text})"
 
 

@@ -16,6 +16,7 @@ from trainwatch.notebook.source import Source
 from trainwatch.sandbox import interrupts
 from trainwatch.sandbox.arrays import ArrayCopier
 from trainwatch.sandbox.budget import Budget
+from trainwatch.sandbox.command_line import parse_the_copied_line
 from trainwatch.sandbox.copier import Copier
 from trainwatch.sandbox.guard import Guard, Stop, sheltered
 from trainwatch.sandbox.hooks import Hooks
@@ -79,6 +80,7 @@ class Sandbox:
             caught = stack.enter_context(warnings.catch_warnings(record=True))
             warnings.simplefilter("always")
             call_copies_of_patches(stack, self._copier)
+            parse_the_copied_line(stack, self._copier)
             isolate(stack, self.guard, self.namespace)
             stack.enter_context(lent({}))
             set_tripwires(stack, self.guard, stack.enter_context(self._copier.scratch))

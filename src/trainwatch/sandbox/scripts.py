@@ -40,7 +40,7 @@ def run_script(box: Sandbox, script: Script, version_of: Callable[[Source], Sour
     namespace = box.namespace if script.shares_variables else box.shadow_of(own)
     namespace.update(own)
     box.undo.callback(setattr, sys, "argv", sys.argv)
-    sys.argv = list(script.arguments)
+    sys.argv = box.copy(sys).argv = list(script.arguments)
     try:
         for statement in source.tree.body:
             exec(box.compile(source, statement), namespace)

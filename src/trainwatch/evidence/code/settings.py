@@ -9,7 +9,7 @@ import re
 from trainwatch.capture.crash import Crash
 from trainwatch.notebook import syntax
 from trainwatch.origin import hugging_face, names, vision
-from trainwatch.origin.expr import Expr
+from trainwatch.origin.expr import Expr, Piece
 from trainwatch.values import UNKNOWN, Role, attribute, is_a, is_plain
 
 VARIABLES = (ast.Name, ast.Attribute, ast.Subscript)
@@ -47,8 +47,11 @@ def holds(expr: Expr | None, *choices: object) -> bool:
 
 
 def setting_name(argument: Expr) -> str | None:
-    """The outermost name that a value goes by: `num_classes`, `cfg.hidden`."""
-    named = [a for a in argument.aliases() if isinstance(a.node, VARIABLES) and not a.part]
+    """The outermost name that a value goes by: `num_classes`, `cfg.hidden`, `--hidden`."""
+    steps = argument.aliases()
+    if isinstance(steps[-1], Piece) and steps[-1].option:
+        return f"`{steps[-1].option}`"
+    named = [step for step in steps if isinstance(step.node, VARIABLES) and not step.part]
     return str(named[-1]) if named else None
 
 

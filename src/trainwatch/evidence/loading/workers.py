@@ -6,11 +6,12 @@ from typing import Any
 
 from trainwatch.capture.crash import Crash
 from trainwatch.libraries.loaders import Iteration
+from trainwatch.libraries.passes import loader_over
 from trainwatch.origin.expr import Expr
 from trainwatch.values import LOADER, attribute, is_a
 
 
-def _running_loader(crash: Crash) -> Any:
+def running_loader(crash: Crash) -> Any:
     """The loader whose workers were starting or loading."""
     for frame in reversed(crash.frames):
         if frame.module == "torch.utils.data.dataloader":
@@ -18,14 +19,14 @@ def _running_loader(crash: Crash) -> Any:
                 return frame["self"]
             dataset = Iteration(frame["self"]).dataset
             loaders = [each for each in crash.variables(LOADER).values() if attribute(each, "dataset") is dataset]
-            if loaders:
-                return loaders[0]
+            if (loader := next(iter(loaders), None)) is not None or (loader := loader_over(dataset)) is not None:
+                return loader
     return None
 
 
 def loader_call(crash: Crash) -> Expr | None:
     """The user's `DataLoader(...)` for that loader."""
-    loader = _running_loader(crash)
+    loader = running_loader(crash)
     if loader is not None and (call := crash.construction(loader)):
         return call
     written = (part for site in reversed(crash.sites) for part in site.at(getattr(site.node, "iter", site.node)).walk())

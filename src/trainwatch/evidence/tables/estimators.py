@@ -13,8 +13,9 @@ from trainwatch.evidence.data import Data, arguments, passed_through
 from trainwatch.evidence.tables.cells import table_behind
 from trainwatch.evidence.tables.containers import given_to_booster
 from trainwatch.libraries.adapters.boosters import PACKAGES
-from trainwatch.origin import attributes, names
+from trainwatch.origin import names
 from trainwatch.origin.expr import Expr
+from trainwatch.origin.stores import stores_before
 from trainwatch.origin.trail import is_before
 from trainwatch.values import UNKNOWN, Role, fields, is_a, type_name
 
@@ -150,7 +151,7 @@ def definition(data: Data) -> Expr:
 
 def column_source(data: Data, column: Any) -> Expr | None:
     """What was last assigned to a column of this name."""
-    for store in attributes.stores_before(data.expr, column) if type(column) is str else ():
+    for store in stores_before(data.expr, column) if type(column) is str else ():
         key = key_of(store).value if isinstance(store.node, ast.Subscript) else store.node.attr
         if type(key) is str and key == column:
             return names.assigned(store)

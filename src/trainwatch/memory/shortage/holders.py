@@ -7,9 +7,16 @@ from collections.abc import Iterator
 from trainwatch.capture.crash import Crash
 from trainwatch.memory.census import Holder
 from trainwatch.memory.growth import Addition, additions
-from trainwatch.memory.guard_card import holder_fact
 from trainwatch.memory.shortage.request import Shortage
+from trainwatch.model.diagnosis import Fact
+from trainwatch.model.phrases import format_bytes
 from trainwatch.values import TENSOR, fields, is_a, library_of
+
+
+def holder_fact(holder: Holder) -> Fact:
+    size = f"{'about ' * holder.estimated}{format_bytes(holder.bytes)}"
+    items = f" in {holder.length:,} items" if holder.length else ""
+    return Fact(f"`{holder.mostly or holder.name}`", f"{size}{items}, mostly {next(iter(holder.parts))}")
 
 
 def largest(shortage: Shortage, most: int) -> dict[str, str]:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+import sys
 import types
 from dataclasses import replace
 
 from trainwatch.libraries.others import OPEN
 from trainwatch.libraries.static import class_module, mro
+from trainwatch.origin.command_line import PARSING
 from trainwatch.plan.dataflow.calls import GENERATORS, TRAINERS, Call
 from trainwatch.plan.dataflow.effects import EDIT, FILES, FOLDER, GRADIENTS, Kind, Part
 from trainwatch.plan.dataflow.holders import is_model, is_users_class
@@ -44,6 +46,8 @@ class Caller(Invoker):
         if not is_a(callee.value, type):  # a constructor only stores what it gets
             sources |= self._run_callbacks(call, receiver, given)
             self._note_draws(call, given, sources)
+        if call.name in PARSING:
+            sources |= self.member(Ref((sys,)), "argv").sources
         self._note_outside(call, receiver, arguments, keywords)
         self._note_changes(call, receiver, given, keywords, sources)
         result = Ref(sources=sources, module=call.module, cls=callee.value if is_a(callee.value, type) else None)

@@ -18,7 +18,7 @@ _REPRODUCIBLE = {
     *("abc", "argparse", "bisect", "collections", "contextlib", "copy", "csv", "dataclasses", "enum", "functools"),
     *("gc", "glob", "heapq", "io", "itertools", "json", "math", "operator", "os", "pathlib", "pickle", "random", "re"),
     *("posix", "posixpath", "nt", "ntpath", "genericpath", "shutil", "statistics", "string", "types", "typing"),
-    *("tqdm", "warnings", "logging", "pprint", "IPython", "sys", "importlib", "timm", *DRAWING),
+    *("tqdm", "warnings", "logging", "pprint", "IPython", "sys", "importlib", "shlex", "timm", *DRAWING),
 }
 _COMPUTING = {
     *(*_REPRODUCIBLE, *TRAINERS, "tensorflow", "jax", "datasets", "peft", "torchmetrics", "polars", "time"),

@@ -13,6 +13,7 @@ from trainwatch.libraries.static import class_dict
 from trainwatch.notebook import syntax
 from trainwatch.notebook.history import Notebook, is_user_file
 from trainwatch.notebook.source import Source
+from trainwatch.origin.command_line import PARSING
 from trainwatch.plan.dataflow.effects import EDIT, Context, Effects, Var
 from trainwatch.plan.dataflow.holders import ATOMS, Holders, is_users_class
 from trainwatch.plan.dataflow.refs import Scope, all_sources
@@ -126,7 +127,8 @@ class Flow:
     def words_for(self, variables: Collection[Var]) -> set[str]:
         """A cell without any of these words cannot use one of the variables. Asking that needs no syntax tree."""
         aliases = {var for each in variables for var in self.holders.sharing(self.holders.value(each))}
-        return {var.name for var in (*variables, *aliases)} | self._names_with_code
+        names = {var.name for var in (*variables, *aliases)}
+        return names | set(PARSING if "argv" in names else ()) | self._names_with_code
 
     @cached_property
     def _names_with_code(self) -> set[str]:

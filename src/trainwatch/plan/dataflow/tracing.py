@@ -325,7 +325,7 @@ class Tracer(Caller):
             return whole.fields[name]
         if is_a(whole.value, types.ModuleType):
             module = str(fields(whole.value).get("__name__"))
-            if is_users_module(module):
+            if is_users_module(module) or (module, name) == ("sys", "argv"):
                 return self._variable(Var(id(vars(whole.value)), name))
             found = attribute(whole.value, name)
             return Ref(() if found is UNKNOWN else (found,), module=module, method=(whole, name))

@@ -12,6 +12,8 @@ from trainwatch.plan.diff import changed_lines
 
 _TOKEN = re.compile(r"""(?P<prefix>[rbfRBF]{0,2})(?P<string>"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|\w+|\S""")
 _FIELD_OR_TEXT = re.compile(r"\{[^{}]*\}|[^{}]+")
+_OPTION = re.compile(r"--?[A-Za-z]")  # so begins a command line, whose words count one by one
+_COMMAND_WORD = re.compile(r"[^\s=]+")
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,9 @@ def _tokens_between(text: str, start: int, end: int) -> Iterator[Token]:
     for found in _TOKEN.finditer(text, start, end):
         if not found["string"]:
             yield Token(found[0], False, *found.span())
+        elif _OPTION.match(found["string"], 1) and "{" not in found[0]:
+            words = _COMMAND_WORD.finditer(text, found.start("string") + 1, found.end() - 1)
+            yield from (Token(word[0], True, *word.span()) for word in words)
         elif "f" not in found["prefix"].lower():
             yield Token(found["string"][1:-1], True, *found.span())
         else:

@@ -78,6 +78,8 @@ class Witness:
         edited = list(self.edited_statements())
         if not edited or any(isinstance(each.node, _NEVER_RUN) for each in edited):
             return False
+        if any(each.source.span(each.node.lineno).source.startswith("%run") for each in edited):
+            return False  # the trial runs the script in its place
         return not any((each.source.key, line) in self._begun for each in edited for line in own_lines(each.node))
 
     def added(self, source: Source) -> list[Token]:

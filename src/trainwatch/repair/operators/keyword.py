@@ -10,7 +10,7 @@ from trainwatch.evidence.code.settings import place_to_change
 from trainwatch.model.phrases import capital, listing
 from trainwatch.notebook import syntax
 from trainwatch.notebook.source import position
-from trainwatch.origin.expr import Expr
+from trainwatch.origin.expr import Expr, Piece
 from trainwatch.plan import edits
 from trainwatch.plan.edits import Change
 from trainwatch.repair.fix import Fix
@@ -76,8 +76,8 @@ def _has(given: Expr, value: object) -> bool:
 
 
 def _where_decided(given: Expr, value: object) -> Expr:
-    """The user's own setting, if nothing else reads it. Other callers may rely on a default."""
-    place = place_to_change(given)
+    """A command line's word, or the user's setting if nothing else reads it. Other callers may rely on a default."""
+    place = place_to_change(given, everywhere=isinstance(given.setting, Piece))
     is_default = place.parent is not None and isinstance(place.parent.node, ast.arguments)
     is_own_setting = syntax.is_literal(place.node) and not place.part and not is_default
     return place if is_own_setting and not isinstance(value, Expr) else given

@@ -18,7 +18,7 @@ from trainwatch.evidence.plain import number_type
 from trainwatch.evidence.tables.frames import WINDOWS
 from trainwatch.libraries.others import ARRAY_FUNCTION, FILE
 from trainwatch.model import costs
-from trainwatch.origin.expr import Expr
+from trainwatch.origin.expr import Expr, Piece
 from trainwatch.plan import edits
 from trainwatch.plan.edits import Change
 from trainwatch.repair.rewriting.imports import import_from, imported, wrapped_in
@@ -133,6 +133,8 @@ def _floor_division(made: Expr) -> list[Change]:
 
 
 def _unquoted(made: Expr) -> list[Change]:
+    if isinstance(made, Piece):
+        return []  # a word of a command line is text, with or without quotes
     return [edits.replace(made, made.value.strip())] if isinstance(made.node, ast.Constant) else []
 
 

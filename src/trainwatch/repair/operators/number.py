@@ -21,7 +21,7 @@ from trainwatch.evidence.networks.stages import Stage, layers_in, maker_of, mode
 from trainwatch.evidence.networks.tensors import FACTORIES
 from trainwatch.notebook import syntax
 from trainwatch.origin import names, objects
-from trainwatch.origin.expr import Expr
+from trainwatch.origin.expr import Expr, Piece
 from trainwatch.origin.trail import is_before
 from trainwatch.plan import edits
 from trainwatch.repair.fix import Fix
@@ -224,7 +224,7 @@ def resize(
         is_product = isinstance(place.node, ast.BinOp) and len(factors) > 1 and math.prod(factors) == size
         spelt = None if factors else _in_parameters(place, size)
         new = spelt or (" * ".join(map(str, factors)) if is_product else str(size))
-        name = setting_name(argument) if place.node is argument.setting.node else None
+        name = setting_name(argument) if isinstance(place, Piece) or place.node is argument.setting.node else None
         title = f"Set {name or what} to " + (f"`{spelt}`, which is {size}" if spelt else str(size))
         fixes.append(Fix(title, [edits.replace(place, new)]))
     return fixes

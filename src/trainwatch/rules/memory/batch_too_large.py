@@ -1,22 +1,21 @@
-"""Memory runs out while a batch goes through the model, and nothing else that is held explains it.
+"""Memory runs out while a batch is loaded or goes through the model, and nothing else that is held explains it.
 
-The fix halves the loader's batch. A whole data set that goes through at once for prediction is split into parts.
+The fix lowers the loader's batch size, also on a command line. A whole data set that goes through at once for
+prediction is split into parts.
 """
 
 from __future__ import annotations
 
-from trainwatch.evidence.code.settings import place_to_change
 from trainwatch.evidence.networks.tensors import gradient_free
 from trainwatch.memory.shortage.batch import Batch, running_batch
 from trainwatch.memory.shortage.holders import largest, lasting
 from trainwatch.memory.shortage.request import Shortage
-from trainwatch.model.phrases import format_bytes
+from trainwatch.model.phrases import format_bytes, sentences
+from trainwatch.repair.remedies.batches import UNTRIED, loader_setting, smaller_batch
 from trainwatch.repair.rewriting.imports import imported
-from trainwatch.rules import Crash, Finding, Fix, Mismatch, costs, edits
+from trainwatch.rules import Crash, Finding, Fix, edits
 from trainwatch.rules.memory import memory_rule
 from trainwatch.values import TENSOR, attribute, is_a
-
-_UNTRIED = "the trial does not measure memory; `%%gpumem` forecasts the largest batch that fits"
 
 
 @memory_rule("batch-too-large")
@@ -24,24 +23,21 @@ def batch_too_large(crash: Crash, shortage: Shortage) -> Finding | None:
     batch, fixed = running_batch(crash), lasting(shortage)
     if batch is None or not (rows := batch.fitting(shortage)) or fixed > 0.6 * shortage.capacity:
         return None
-    built = crash.construction(batch.loader) if batch.loader is not None else None
-    argument = built and built.argument("batch_size", 1)
-    if argument:
-        culprit = place_to_change(argument, everywhere=True)
-        cost = f"Steps see fewer samples; accumulate the gradients of {batch.rows // rows} to train as before."
-        fixes, needs = (
-            [],
-            [Mismatch.range(argument, high=rows).everywhere().costing(costs.guess(cost)).not_tried(_UNTRIED)],
-        )
+    setting = loader_setting(crash, batch.loader, "batch_size")
+    if setting:
+        culprit, fixes, needs = setting.place, [], [smaller_batch(setting, rows)]
     else:
         culprit, fixes, needs = batch.call, _in_parts(batch, rows), []
+    held = f"Weights, gradients, optimizer state and other variables hold {format_bytes(fixed)}."
+    growing = "The activations come on top, and grow with the batch."
+    if batch.is_loading:
+        growing = "Memory ran out while the batch was being loaded."
     source = f"`{crash.name_of(batch.loader)}`" if batch.loader is not None else str(batch.call)
     return Finding(
         f"A batch of {batch.rows} from {source} does not fit in {shortage.place}"
         if batch.loader is not None
         else f"{source} takes {batch.rows} rows at once, which does not fit in {shortage.place}",
-        f"Weights, gradients, optimizer state and other variables hold {format_bytes(fixed)}. "
-        "The activations come on top, and grow with the batch.",
+        sentences(setting.origin if setting else "", held, growing),
         culprit,
         fixes,
         {**shortage.facts, **largest(shortage, 2)},
@@ -60,4 +56,4 @@ def _in_parts(batch: Batch, rows: int) -> list[Fix]:
         return []
     torch, imports = imported(call, "torch", "torch")
     new = f"{torch}.cat([{model.text}(part) for part in {edits.atom(data)}.split({rows})])"
-    return [Fix(f"Predict {rows} rows at a time", [*imports, edits.replace(call, new)], untried=_UNTRIED)]
+    return [Fix(f"Predict {rows} rows at a time", [*imports, edits.replace(call, new)], untried=UNTRIED)]

@@ -1,38 +1,71 @@
 """`parse_args()` reads the kernel's own command line, which the parser does not know.
 
-The patch parses an empty list, so that every option takes its default. A required option needs a value from the user.
+The patch parses an empty list, so that every option takes its default. Where the code takes its arguments as a
+parameter, the notebook passes that list. A required option needs a value from the user.
 """
 
 from __future__ import annotations
 
-import sys
+import ast
+import re
 
-from trainwatch.libraries.others import parser_actions
+from trainwatch.evidence.code.parsing import failed_parsing
 from trainwatch.model.phrases import listing
-from trainwatch.rules import Crash, Finding, Fix, edits, rule
-from trainwatch.values import is_a
+from trainwatch.origin import names
+from trainwatch.plan.edits import Change
+from trainwatch.rules import Crash, Expr, Finding, Fix, edits, rule
+
+_ADDS_WORDS = re.compile(r"sys\.argv\s*(\+=|\.(append|extend|insert)\()")
 
 
 @rule("argparse-in-kernel")
 def argparse_in_kernel(crash: Crash) -> Finding | None:
-    call = crash.site
-    parser = call.receiver.value if call.receiver and call.called in ("parse_args", "parse_known_args") else None
-    given = call.argument("args", 0)
-    is_kernels_line = "-f" in sys.argv or any(word.startswith("--f=") for word in sys.argv)
-    if not is_a(parser, "argparse.ArgumentParser") or (given and given.value is not None) or not is_kernels_line:
+    parsing = failed_parsing(crash)
+    if parsing is None or not parsing.reads_the_kernels_line or not parsing.complaint:
         return None
-    if crash.sites[0].source.file:
-        return None  # `%run` has given the script a command line of its own
+    call = parsing.call
     title = f"`{call.called}()` reads the kernel's own command line"
     account = "argparse takes `sys.argv`, which in a notebook holds `-f` and the kernel's connection file."
-    required = [(action.option_strings or [action.dest])[-1] for action in parser_actions(parser) if action.required]
+    if any(_ADDS_WORDS.search(run.source.text) for run in crash.notebook.latest_runs()):
+        advice = 'Set all of it, as in `sys.argv = ["train.py", "--epochs=1"]`.'
+        return Finding(title, f"{account} The notebook adds to that, and leaves `-f` in.", call, advice=advice)
+    required = [(action.option_strings or [action.dest])[-1] for action in parsing.actions if action.required]
     if required:
         example = ", ".join(f'"{name}", "..."' if name.startswith("-") else '"..."' for name in required)
         needs = (
             f"The parser requires {listing([f'`{name}`' for name in required])}, which a notebook has to pass itself."
         )
-        return Finding(title, f"{account} {needs}", call, advice=f"Write `{call.called}([{example}])`.")
+        advice = (
+            f'Set `sys.argv = ["", {example}]` first.' if call.source.file else f"Write `{call.called}([{example}])`."
+        )
+        return Finding(title, f"{account} {needs}", call, advice=advice)
+    change = _from_the_notebook(call) or _at_the_parser(call)
+    return Finding(title, account, change.span, [Fix("Parse an empty list, so that the defaults apply", [change])])
+
+
+def _from_the_notebook(call: Expr) -> Change | None:
+    """`main([])`, for a parameter that the notebook's call has left at `None`."""
+    given = call.argument("args", 0)
+    for use in (each for step in (given.aliases() if given else ()) for each in _variables_in(step)):
+        caller, bound = use.scope.caller, [each for each, _ in names.bindings_before(use)]
+        is_parameter = bound and isinstance(bound[-1].node, ast.arg) and use.scope.is_direct
+        is_tested_as_a_whole = use.parent is not None and isinstance(use.parent.node, ast.BoolOp)  # `[]` is false too
+        passed = names.assigned(bound[-1]) if is_parameter and not is_tested_as_a_whole else None
+        if passed and passed.value is None and caller and not caller.source.file:
+            if isinstance(passed.parent and passed.parent.node, ast.arguments):
+                return edits.add_argument(caller, f"{use.text}=[]")
+            return edits.replace(passed, "[]")
+    return None
+
+
+def _variables_in(step: Expr) -> list[Expr]:
+    return [each for each in step.walk() if isinstance(each.node, ast.Name)]
+
+
+def _at_the_parser(call: Expr) -> Change:
+    given = call.argument("args", 0)
+    if not call.source.file:
+        return edits.replace(given, "[]") if given else edits.add_argument(call, "args=[]")
     # A file may also run as a script, where it has to keep its command line.
-    new = '[] if "ipykernel" in __import__("sys").modules else None' if call.source.file else "[]"
-    change = edits.replace(given, new) if given else edits.add_argument(call, f"args={new}")
-    return Finding(title, account, call, [Fix("Parse an empty list, so that the defaults apply", [change])])
+    new = f'[] if "ipykernel" in __import__("sys").modules else {given.text if given else None}'
+    return edits.replace(given, new) if given else edits.add_argument(call, f"args={new}")

@@ -1,7 +1,7 @@
 """A worker or a rank ended without a Python error: a signal killed it, or it exited.
 
 The card says what that signal means, and which samples the worker still owed. They are never loaded again, as they
-could kill the kernel too.
+could kill the kernel too. After a signal that a lack of memory brings, a smaller batch and fewer workers are choices.
 """
 
 from __future__ import annotations
@@ -13,10 +13,11 @@ import sys
 from trainwatch.capture.workers import native
 from trainwatch.capture.workers.remote import work_of
 from trainwatch.capture.workers.samples import iteration_of
-from trainwatch.evidence.loading.workers import loader_call
+from trainwatch.evidence.loading.workers import loader_call, running_loader
 from trainwatch.libraries.loaders import WORKER_SIGNALS
 from trainwatch.libraries.pools import LostWorker, start_method
 from trainwatch.model.phrases import listing, sentences
+from trainwatch.repair.remedies.batches import less_at_once
 from trainwatch.rules import Crash, Finding, rule
 from trainwatch.values import is_a
 
@@ -50,12 +51,14 @@ def killed_worker(crash: Crash) -> Finding | None:
         meaning = "It left no Python error. A lack of RAM does that, and so does a crash in native code."
     ending = f"was killed by {name}" if name else "ended abruptly" if code is None else f"exited with code {code}"
     call, printed = loader_call(crash), native.complaint(native.heard())
+    is_short_of_memory = name in ("SIGKILL", "SIGBUS")
     return Finding(
         f"{who} {ending}",
         sentences(meaning, owed),
         (call and call.argument("num_workers")) or next(iter(crash.sites[::-1]), None),
         evidence={"native output": f"`{printed}`"} if printed else {},
         advice=advice,
+        mismatches=less_at_once(crash, running_loader(crash), is_in_workers=True) if is_short_of_memory else [],
     )
 
 
