@@ -70,6 +70,15 @@ def test_a_script_that_does_not_compile_has_done_nothing(wiped):
     Story(wiped, *script(in_a_step='loss.to("cpu", «async|non_blocking»=True).item()')).assert_as_if_right()
 
 
+def test_a_script_that_a_click_starts_again_gets_a_card_for_its_next_fault(wiped):
+    step = 'loss.to("cpu", «async|non_blocking»=True).item()'
+    cell, files = script(in_a_step=step, after_an_epoch='os.system("") and 0 or min(«histroy|history»)')
+    files["train.py"] = files["train.py"].replace("import argparse,", "import argparse, os,")
+    Story(wiped, cell, files).crash()
+    assert "NameError" in wiped.run("%trainwatch apply").error
+    assert wiped.evaluate("__import__('trainwatch').last().rule") == "misspelt-name"
+
+
 def test_a_cell_that_has_gone_on_after_its_script_is_not_run_again(wiped):
     cell = "%run train.py --epochs 2\nhistory.append(0)"
     Story(wiped, *script(in_a_step="loss«.data[0]|.item()»", cell=cell)).assert_only_edits("has already run")

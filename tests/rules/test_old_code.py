@@ -120,16 +120,28 @@ from trainwatch.repair.rewriting import python2
         """,
         check="assert nets.WIDTH == 3",
     ),
+    Case(
+        "weights-only",
+        """
+        with open("whole.pt", "wb") as file:
+            torch.save(nn.Linear(2, 2), file)
+        ---
+        with open("whole.pt", "rb") as file:
+            net = torch.load(file)
+        """,
+        check="assert type(net) is nn.Linear",
+        choice=1,
+    ),
     near_miss("implicit-relative", "import no_such_neighbour"),
     Case(
         "broken-syntax",
         """
         import pathlib
-        pathlib.Path("dated.py").write_text("def mode():\\n    print 'mode',\\n    return 0644\\n")
+        pathlib.Path("dated.py").write_text("MODE = 0644\\ndef mode():\\n    print 'mode',\\n    return MODE\\n")
         ---
         import dated
         """,
-        says=("of `dated.py`",),
+        says=("Line 1 of `dated.py`",),
         check="assert dated.mode() == 420",
     ),
 )

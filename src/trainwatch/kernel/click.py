@@ -89,7 +89,7 @@ class Click:
             if error := await self._run(execution, execution.recomputing):
                 self._recorder.end(None)
                 raise Refused(f"The fix was taken back, as a statement that it runs again ended with {_name(error)}.")
-            error = await self._run(execution, execution.resuming)
+            error = await self._run(execution, execution.resuming) or self._recorder.unreported_error()
         self._rewrite_history(revisions, resumed, failed)
         self._shell.events.trigger("post_execute")  # figures appear before a card
         self.ended = moment()

@@ -160,13 +160,16 @@ class Recorder:
                 self._statements.end_cell(run, has_failed=error is not None)
             self.end(error)
 
-    def _error(self, result: Any) -> BaseException | None:
+    def unreported_error(self) -> BaseException | None:
         """`%run`, `%%capture` and a failing `__repr__` leave their error only in `sys.last_value`."""
         reported, self._reported = self._reported, _last_error_id()
+        return getattr(sys, "last_value", None) if reported != self._reported else None
+
+    def _error(self, result: Any) -> BaseException | None:
+        unreported = self.unreported_error()
         if result is None:
             return KeyboardInterrupt()  # it ended a cell that was awaiting
         errors = (result.error_before_exec, result.error_in_exec)
-        unreported = getattr(sys, "last_value", None) if reported != self._reported else None
         error = next((error for error in (*errors, unreported) if isinstance(error, BaseException)), None)
         return None if isinstance(error, SystemExit) and error.code in (0, None) else error
 

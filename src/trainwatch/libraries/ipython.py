@@ -22,7 +22,7 @@ def script_started_by(frame: FrameType) -> Script | None:
     if frame.f_code.co_name != "run" or frame.f_globals.get("__name__") != "IPython.core.magics.execution":
         return None
     own = frame.f_locals
-    is_main = own.get("name") == "__main__" and own.keys() >= {"main_mod", "filename", "args"}
+    is_main = own.get("name") == "__main__" and all(name in own for name in ("main_mod", "filename", "args"))
     return Script(own["main_mod"], (own["filename"], *own["args"])) if is_main else None
 
 

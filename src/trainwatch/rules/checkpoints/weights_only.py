@@ -5,9 +5,10 @@ Loading such a file can run code, so a choice is offered only for a file that th
 
 from __future__ import annotations
 
+import ast
 import re
 
-from trainwatch.rules import Crash, Finding, Mismatch, costs, rule
+from trainwatch.rules import Crash, Expr, Finding, Mismatch, costs, rule
 from trainwatch.values import path_of
 
 
@@ -16,8 +17,8 @@ def weights_only(crash: Crash) -> Finding | None:
     file = crash.site.argument("f", 0)
     if crash.site.called != "load" or file is None:
         return None
-    path, refused = path_of(file.value), re.search(r"GLOBAL ([\w.]+)", crash.message)
-    saves = (call for call in crash.calls("save") if (to := call.argument("f", 1)) and path_of(to.value) == path)
+    path, refused = _path(file), re.search(r"GLOBAL ([\w.]+)", crash.message)
+    saves = (call for call in crash.calls("save") if (to := call.argument("f", 1)) and _path(to) == path)
     save = next(saves, None) if path else None
     cost = "Loading then runs whatever code the file holds, so keep this to your own files."
     return Finding(
@@ -29,3 +30,11 @@ def weights_only(crash: Crash) -> Finding | None:
         mismatches=[Mismatch.setting(crash.site, weights_only=False).costing(costs.safety(cost))] if save else [],
         advice="If you trust the file's source, pass `weights_only=False`. It can run any code as it loads.",
     )
+
+
+def _path(file: Expr) -> str | None:
+    """Also of a file that is opened in the call, or by a `with` around it."""
+    blocks = (node for node in file.source.ancestors(file.node) if isinstance(node, ast.With))
+    items = (each for block in blocks for each in block.items if getattr(each.optional_vars, "id", "") == file.text)
+    made = next((file.at(each.context_expr) for each in items), file)
+    return path_of((made.argument("file", 0) or made).value if made.called == "open" else file.value)

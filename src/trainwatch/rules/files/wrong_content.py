@@ -31,7 +31,7 @@ def wrong_content(crash: Crash) -> Finding | None:
         cause = "It begins like a ZIP archive, but lacks the directory at its end."
         return Finding(f"{file} is cut short", cause, file.call, advice="Fetch it again.")
     is_expected = file.call.called.startswith("read_") and file.path.endswith(_PACKED)
-    is_checkpoint = kind == "a ZIP archive" and library_called(file.call) == "torch"
+    is_checkpoint = kind == "a ZIP archive" and "torch" in map(library_called, (file.call, crash.site))
     is_its_reader = crash.site.called == "load" and kind in ("a pickle", "a NumPy array")
     if not kind or is_expected or is_checkpoint or is_its_reader or file.call.called == _READERS.get(kind):
         return None

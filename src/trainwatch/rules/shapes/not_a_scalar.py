@@ -47,23 +47,17 @@ def _indexed(use: Expr) -> Expr:
 
 
 def _indexed_alike(site: Expr) -> list[Expr]:
-    """Further `[0]` on what is a single number now, or is made by the same call as this one."""
-    source, found = site.source, []
-    for node in ast.walk(source.tree):
-        if node is not site.node and isinstance(node, ast.Subscript) and ast.unparse(node.slice) == "0":
-            use = site.at(node)
-            if isinstance(node.ctx, ast.Load) and not syntax.contains(site.node, node) and _is_scalar(use, site):
-                found.append(use)
-    return found
-
-
-def _is_scalar(use: Expr, site: Expr) -> bool:
-    held, makers = _indexed(use), _makers(_indexed(use))
-    is_beside = _function(use) is _function(site)
-    if is_beside and use.node.lineno >= site.statement.node.lineno and is_a(held.value, TENSOR) and len(makers) <= 1:
-        return shape_of(held.value) == ()
-    is_ahead = not is_beside or use.node.lineno > site.node.lineno
-    return is_ahead and len(makers) == 1 and None not in makers and makers == _makers(_indexed(site))
+    """Further `[0]` on what is a single number now, or is made by the same call as one that is."""
+    firsts = (node for node in ast.walk(site.source.tree) if isinstance(node, ast.Subscript))
+    loaded = (node for node in firsts if isinstance(node.ctx, ast.Load) and ast.unparse(node.slice) == "0")
+    uses = [site.at(node) for node in loaded if not syntax.contains(site.node, node)]
+    beside = [use for use in uses if _function(use) is _function(site)]
+    ahead = [use for use in beside if use.node.lineno >= site.statement.node.lineno]
+    seen = [use for use in ahead if is_a(_indexed(use).value, TENSOR) and len(_makers(_indexed(use))) <= 1]
+    scalars = [use for use in seen if shape_of(_indexed(use).value) == ()]
+    known = [made for use in (site, *scalars) if len(made := _makers(_indexed(use))) == 1 and None not in made]
+    unseen = (use for use in uses if use not in seen and (use in ahead or use not in beside))
+    return [*scalars, *(use for use in unseen if _makers(_indexed(use)) in known)]
 
 
 def _function(expr: Expr) -> Any:
@@ -80,7 +74,11 @@ def _makers(held: Expr) -> set[str | None]:
         statement = held.at(target).statement.node
         call = statement.value if isinstance(statement, ast.Assign) else None
         names = [ast.unparse(each) for each in getattr(held.source.parents.get(target), "elts", ())]
-        found.add(f"{[*map(ast.unparse, (call.func, *call.keywords))]} {names}" if isinstance(call, ast.Call) else None)
+        if isinstance(call, ast.Call):
+            place = names.index(held.text) if held.text in names else None
+            found.add(f"{[*map(ast.unparse, (call.func, *call.keywords))]} {place}")
+        else:
+            found.add(None)
     return found
 
 
