@@ -54,6 +54,7 @@ class Scans:
         """,
         says=("`scans/0.img`", "is missing", "1 of the 2 other headers"),
     ),
+    Case("companion-file", "write('mha')\nos.truncate('scans/2.mha', 400)\n---\nScans('mha')[2]", says=("400 of",)),
     near_miss("companion-file", "write('mhd')\n---\nsitk.ReadImage('scans/7.mhd')"),
 )
 def test_a_scan(wiped, case):

@@ -214,6 +214,64 @@ READ = "return Path('n.txt').read_text().split()"
         """,
         says=("`pics/c.png`", "2 other files"),
     ),
+    Case(
+        "empty-glob",
+        """
+        from torch.utils.data import DataLoader
+        class Arrays:
+            def __init__(self, root):
+                self.root = root
+                self.files = self.scan()
+            def scan(self):
+                return [path for path in glob.glob(os.path.join(self.root, "*.npy"))]
+            def __len__(self):
+                return len(self.files)
+        def loader_of(root):
+            return DataLoader(Arrays(root))
+        loader = loader_of("x")
+        ---
+        share = 1 / len(loader)
+        """,
+        says=("`self.files` is empty",),
+        check="assert share == 1",
+    ),
+    Case(
+        "empty-glob",
+        "names = os.listdir('pics')\nphotos = [n for n in names if n.endswith('.jpg')]\n---\nlast = max(photos)",
+        says=("`pics/*.jpg`",),
+        check="assert last == 'b.png'",
+    ),
+    Case(
+        "empty-glob",
+        """
+        ENDS = [".wav", ".flac"]
+        def sounds(top):
+            found = []
+            for folder, _, names in sorted(os.walk(top)):
+                for name in names:
+                    if not name.endswith(tuple(ENDS)):
+                        continue
+                    found.append(os.path.join(folder, name))
+            return found
+        ---
+        files = sounds("deep")
+        if len(files) == 0:
+            raise RuntimeError("no sounds")
+        """,
+        says=("`deep/**/*.wav` or `deep/**/*.flac`",),
+    ),
+    near_miss(
+        "empty-glob",
+        """
+        found = []
+        for kind in os.listdir("deep"):
+            for name in os.listdir(f"deep/{kind}"):
+                if name.endswith(".npy") and len(name) > 9:
+                    found.append(name)
+        ---
+        found[0]
+        """,
+    ),
     near_miss("empty-glob", "done = glob.glob('out/*')\nleft = [n for n in [] if n not in done]\n---\nmax(left)"),
     near_miss(
         "empty-glob",

@@ -89,10 +89,14 @@ def _files(crash: Crash, scope: Scope | None) -> Iterator[Cached]:
     for choice in (each for each in code if isinstance(each.node, ast.If)):
         for test, _ in simple_tests(choice.at(choice.node.test), True):
             given = tested_path(test)
-            written = (path.text for each in code if given and each.called for path in writes_to(each))
-            path = path_of(_value_in_call(crash, given)) if given and given.text in written else None
+            written = (_bare(path) for each in code if given and each.called for path in writes_to(each))
+            path = path_of(_value_in_call(crash, given)) if given and _bare(given) in written else None
             if path and os.path.isfile(path):
                 yield Cached(Cache(test.span, file=os.path.abspath(path)), test, f"the cache file `{path}`", True)
+
+
+def _bare(path: Expr) -> str:
+    return _bare(path.arguments[0]) if path.called in ("Path", "str") and len(path.arguments) == 1 else path.text
 
 
 def _value_in_call(crash: Crash, expr: Expr) -> Any:

@@ -11,16 +11,19 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from trainwatch.capture.crash import Crash
+from trainwatch.evidence.code.history import effects_of
 from trainwatch.evidence.code.modules import IMPORTS, modules_named
-from trainwatch.evidence.files.paths import pieces_of, writes_to
+from trainwatch.evidence.files.paths import pieces_of
 from trainwatch.notebook import syntax
 from trainwatch.origin.expr import Expr
+from trainwatch.plan.dataflow.effects import FILES
 from trainwatch.plan.dataflow.flow import users_modules
 from trainwatch.values import fields, is_a, path_of
 
 _HIGHEST = 5  # folders above a file
 _MARKS = ("requirements*.txt", "pyproject.toml", "setup.py", "setup.cfg", "environment.y*ml", ".git", "README*")
 _SETTING_UP = {"makedirs", "mkdir", "chdir", "copytree", "unpack_archive", "extractall"}
+_READING = re.compile(r".*glob|listdir|walk|[A-Z].*(set|Folder)")
 _LONGEST_PATH = 300
 
 
@@ -48,11 +51,10 @@ def path_lost_in(crash: Crash, folder: str) -> tuple[str, str] | None:
     """A relative path that is in use and leads elsewhere from this folder, and where it is used."""
     cells = [*(run.source for run in crash.notebook.latest_runs()), *crash.notebook.unrun()]
     statements = [crash.scope.top_level(cell).at(node) for cell in cells for node in cell.tree.body]
-    users = [each for each in statements if not _only_sets_up(each)]
-    for statement in users:
-        for path in _paths_in(statement):
-            if _leads_elsewhere(path, folder, statement) and not _is_unused(statement, users):
-                return path, statement.where
+    for statement in statements:
+        path = next((path for path in _paths_in(statement) if _leads_elsewhere(path, folder, statement)), None)
+        if path and not all(_only_sets_up(crash, each) for each in _users_of(statement, statements)):
+            return path, statement.where
     return next(_made_at_import(folder), None)
 
 
@@ -71,22 +73,24 @@ def _is_relative(path: str) -> bool:
     return is_path and not os.path.isabs(path)
 
 
-def _only_sets_up(statement: Expr) -> bool:
-    """It has made files or folders, and reads none."""
-    calls = {each.called for each in statement.walk()}
-    makes_files = bool(calls & _SETTING_UP) or any(writes_to(statement))
-    reads = any(re.match("read|load|.*glob|listdir|walk|[A-Z].*(set|Folder)", name) for name in calls)
-    return makes_files and not reads and not isinstance(statement.node, (*syntax.FUNCTIONS, ast.ClassDef))
-
-
-def _is_unused(statement: Expr, users: list[Expr]) -> bool:
-    """Whether it only gives a path a name, which none of these statements has."""
-    node, calls = statement.node, {each.called for each in statement.walk()}
-    if not isinstance(node, ast.Assign) or not calls <= {"", "Path", "join", "dict"}:
+def _only_sets_up(crash: Crash, statement: Expr) -> bool:
+    """It makes files or folders, and reads none."""
+    if isinstance(statement.node, (*syntax.FUNCTIONS, ast.ClassDef)):
         return False
+    effects, calls = effects_of(crash, statement), {each.called for each in statement.walk()}
+    makes_files = bool(calls & _SETTING_UP) or any(part.var == FILES for part in effects.writes)
+    reads = any(part.var == FILES for part in effects.reads) or any(map(_READING.match, calls))
+    return makes_files and not reads
+
+
+def _users_of(statement: Expr, statements: list[Expr]) -> list[Expr]:
+    """Itself, or else those that have the name which it gives to a path."""
+    node, calls = statement.node, {each.called for each in statement.walk()}
     bound = syntax.bindings(ast.Module([node], [])).keys()
-    others = (part for each in users if each.node is not node for part in ast.walk(each.node))
-    return bool(bound) and not any(isinstance(part, ast.Name) and part.id in bound for part in others)
+    if not bound or not isinstance(node, ast.Assign) or not calls <= {"", "Path", "join", "dict"}:
+        return [statement]
+    others = (each for each in statements if each.node is not node)
+    return [each for each in others if any(getattr(part, "id", None) in bound for part in ast.walk(each.node))]
 
 
 def _paths_in(statement: Expr) -> Iterator[str]:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from trainwatch.capture.crash import Crash
 from trainwatch.evidence.code.conditions import simple_tests, tests_before
 from trainwatch.evidence.code.feeds import Feed
+from trainwatch.notebook import syntax
 from trainwatch.origin import names
 from trainwatch.origin.expr import Expr
 from trainwatch.values import is_a, is_plain, path_of
@@ -28,12 +29,21 @@ class Search:
     patterns: tuple[str, ...]  # as they were filled in; a filter may allow several endings
     folder: str = ""  # the beginning of each that is no pattern, whatever characters it has
     is_deep: bool = True  # whether `**` stands for any number of folders
-    filter: Expr | None = None
+    filter: Expr | None = None  # the text that a listing's names are tested for
+    sieve: Expr | None = None  # the loop with that test
     ignores_case: bool = False
 
     @property
     def call(self) -> Expr:
         return self.feed.expr
+
+    @property
+    def carriers(self) -> list[Expr]:
+        """The code that passes its result on to the failure. What comes before the filter has other names too."""
+        way = self.feed.way
+        sieves = [self.sieve, self.call.enclosing(ast.For)] if self.sieve else []
+        inside = (at for at, code in enumerate(way) for each in sieves if each and _lies_in(code, each))
+        return way[max(inside, default=0) + 1 :]
 
     def files(self, working_folder: str = "") -> Iterator[str]:
         """What it finds now."""
@@ -47,6 +57,10 @@ class Search:
         """What another pattern would find."""
         other = replace(self, patterns=(pattern,), folder=fixed_part(pattern), is_deep=True)
         return sum(1 for _ in itertools.islice(other.files(), _MOST_COUNTED))
+
+
+def _lies_in(code: Expr, outer: Expr) -> bool:
+    return outer.node in code.source.ancestors(code.node)
 
 
 def _in_any_case(letter: re.Match[str]) -> str:
@@ -81,16 +95,30 @@ def _joined(folder: str, rest: str) -> str:
     return rest if folder in ("", ".") else f"{folder.rstrip('/')}/{rest}"
 
 
+def is_before_a_filter(feed: Feed) -> bool:
+    """Then it may hold many names, of which none passes."""
+    tests = (test for code in feed.way[1:] for test, outcome in tests_before(code) if outcome)
+    return any(any(_name_tests(test)) for test in tests)
+
+
 def _listing(feed: Feed, folder: str) -> Search:
-    start = _joined(folder, "**/" if feed.expr.called == "walk" else "")
-    loop = feed.expr.statement
+    call, plain = feed.expr, _joined(folder, "")
+    start, loop = plain + ("**/" if call.called == "walk" else ""), call.statement
     in_the_loop = loop.walk() if isinstance(loop.node, ast.For) else []
     tests = (test for code in (*feed.way, *in_the_loop) for test, outcome in tests_before(code) if outcome)
     for test in itertools.chain(tests, feed.way[1:2]):  # the second is for `fnmatch.filter`
-        for part, patterns in _name_tests(test):
-            whole = tuple(start + pattern for pattern in patterns)
-            return Search(feed, whole, _joined(folder, ""), filter=part, ignores_case="lower()" in part.statement.text)
-    return Search(feed, (f"{start}*",), _joined(folder, ""))
+        for part, patterns in _name_tests(test) if _is_about(test, call) else ():
+            whole, ignores_case = tuple(start + each for each in patterns), "lower()" in part.statement.text
+            sieve = test.enclosing(ast.For, *syntax.COMPREHENSIONS) or test
+            return Search(feed, whole, plain, filter=part, sieve=sieve, ignores_case=ignores_case)
+    return Search(feed, (f"{start}*",), plain)
+
+
+def _is_about(test: Expr, listing: Expr) -> bool:
+    """And not about the names in a folder further down."""
+    subjects = (each for each in test.walk() if isinstance(each.node, ast.Name) or each.node is listing.node)
+    origins = (next((step.node for step in each.trail() if step.called in LISTINGS), None) for each in subjects)
+    return listing.node in origins
 
 
 def _name_tests(test: Expr, depth: int = 2) -> Iterator[tuple[Expr, list[str]]]:
@@ -112,6 +140,7 @@ def _name_tests(test: Expr, depth: int = 2) -> Iterator[tuple[Expr, list[str]]]:
 
 def _texts(given: Expr) -> list[str]:
     """Of a text, a collection of them, or the variable of a loop over one."""
+    given = given.arguments[0] if given.called == "tuple" and given.arguments else given
     target = names.loop_binding(given) if isinstance(given.node, ast.Name) else None
     items = target and names.assigned(target)
     value = (items.whole if items else given).value

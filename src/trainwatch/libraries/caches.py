@@ -5,10 +5,11 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from trainwatch.libraries.others import CACHED_FUNCTION
-from trainwatch.libraries.static import UNKNOWN, class_module, fields, type_name
+from trainwatch.libraries.static import UNKNOWN, class_member, class_module, fields, type_name
 
 _DEEPEST = 10  # decorators around one function
 
@@ -49,16 +50,15 @@ def memos_of(function: Any) -> list[Memo]:
 
 def _memo(wrapper: Any) -> Memo | None:
     if type_name(wrapper) == CACHED_FUNCTION:
-        return Memo(wrapper, "`lru_cache`", wrapper.cache_clear, recall=lambda *given: _in_lru_cache(wrapper, *given))
+        return Memo(wrapper, "`lru_cache`", wrapper.cache_clear, recall=partial(_in_lru_cache, wrapper))
     if _is_joblibs(wrapper):
-        clear = lambda: wrapper.clear(warn=False)  # noqa: E731
-        return Memo(wrapper, "`joblib.Memory`", clear, True, lambda *given: _in_joblib(wrapper, *given))
+        return Memo(wrapper, "`joblib.Memory`", partial(wrapper.clear, warn=False), True, partial(_in_joblib, wrapper))
     inner = fields(wrapped_by(wrapper))  # `functools.wraps` copies these to each wrapper further out
     own = {name: value for name, value in fields(wrapper).items() if inner.get(name) is not value}
     if "__cache_key__" in own:
-        return Memo(wrapper, "`diskcache`", lambda: _clear_diskcache(wrapper), is_on_disk=True)
-    if "cache_clear" in own:
-        return Memo(wrapper, "cache", own["cache_clear"])
+        return Memo(wrapper, "`diskcache`", partial(_clear_diskcache, wrapper), is_on_disk=True)
+    if "cache_clear" in own or class_member(type(wrapper), "cache_clear") is not UNKNOWN:
+        return Memo(wrapper, "cache", lambda: wrapper.cache_clear())
     return None
 
 

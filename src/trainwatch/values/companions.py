@@ -13,6 +13,7 @@ _LONGEST_HEADER = 1 << 16
 _MOST_UNPACKED = 64 << 20  # a larger file takes too long to check
 _FIELD = re.compile(r"(?m)^[ \t!]*([A-Za-z][\w ]*?)[ \t]*(?::=|[=:])[ \t]*(.*?)\s*$")
 _DATA_FILE = re.compile(r"(element|nameof)?datafile(name)?")
+_END_OF_HEADER = re.compile(rb"(?m)^ElementDataFile = LOCAL\r?\n")  # the data follows in the same file
 _BITS = {"char": 8, "short": 16, "longlong": 64, "int": 32, "long": 32, "float": 32, "double": 64}
 _ENVI_BYTES = {"1": 1, "2": 2, "3": 4, "4": 4, "5": 8, "12": 2, "13": 4, "14": 8, "15": 8}
 _ANALYZE = 348  # such a header begins with its own length
@@ -50,19 +51,26 @@ def companion_of(header: str) -> Companion | None:
         return None
     if header.lower().endswith(".hdr") and (found := _of_analyze(header, start)):
         return found
+    if end := _END_OF_HEADER.search(start):
+        needed = _bytes_stated(_fields_in(start[: end.end()].decode(errors="replace")))
+        return Companion(header, header, needed and needed + end.end())
     is_utf16 = start.startswith((b"\xff\xfe", b"\xfe\xff"))
     text = start.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
     if "\0" in text or len(start) == _LONGEST_HEADER:
         return None
-    fields = {re.sub(r"[ _]", "", key).lower(): value for key, value in _FIELD.findall(text)}
+    fields = _fields_in(text)
     if text.startswith("ENVI"):
         return _of_envi(header, fields)
     name = next((value for key, value in fields.items() if _DATA_FILE.fullmatch(key)), "")
-    # `LOCAL` and `LIST` name no file, and `%03d` names many. Without sizes it is a file of settings.
+    # `LIST` names no file, and `%03d` names many. Without sizes it is a file of settings.
     is_header = any(re.match("dimsize|sizes|matrixsize", key) for key in fields) or "matrix size" in text
     if not is_header or "." not in name or "%" in name:
         return None
     return Companion(header, os.path.join(os.path.dirname(header), name), _bytes_stated(fields))
+
+
+def _fields_in(text: str) -> dict[str, str]:
+    return {re.sub(r"[ _]", "", key).lower(): value for key, value in _FIELD.findall(text)}
 
 
 def _bytes_stated(fields: dict[str, str]) -> int | None:

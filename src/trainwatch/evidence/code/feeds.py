@@ -21,7 +21,7 @@ from trainwatch.libraries.static import class_member
 from trainwatch.notebook import syntax
 from trainwatch.origin import names, trail
 from trainwatch.origin.expr import Expr, Scope
-from trainwatch.values import UNKNOWN, attribute, is_a
+from trainwatch.values import LOADER, UNKNOWN, attribute, is_a
 
 _MOST_FEEDS = 500
 _ADDING = {"append", "extend", "add", "update", "insert"}
@@ -187,7 +187,8 @@ def _sizing(crash: Crash, feed: Feed) -> Iterator[Expr]:
     """Where the constructor of one of the user's datasets sets the attributes that tell its length."""
     call, cls = feed.expr, feed.expr.callee
     in_libraries = (value for frame in crash.frames if not frame.expr for value in frame.locals.values())
-    live = itertools.chain((each.value for each in feed.way), in_libraries)
+    held = [*(each.value for each in feed.way), *in_libraries]
+    live = [*held, *(attribute(value, "dataset") for value in held if is_a(value, LOADER))]
     owner = next((value for value in live if type(value) is cls), None)
     methods = (call.scope.enter(attribute(cls, name), None) for name in ("__len__", "__iter__"))
     sizing, init = next(filter(None, methods), None), call.scope.enter(attribute(cls, "__init__"), call, owner)

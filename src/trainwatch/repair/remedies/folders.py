@@ -23,7 +23,7 @@ def move_to(crash: Crash, folder: str, before: Expr) -> Fix:
 
 
 def advice_to_move(folder: str) -> str:
-    return f"Run `{lines_into(folder)[-1]}` first."
+    return f"Run `{lines_into(folder)[-1]}` before the project is imported."
 
 
 def onto_the_path(crash: Crash, folder: str) -> Fix:

@@ -30,10 +30,13 @@ def companion_file(crash: Crash) -> Finding | None:
     if companion is None:
         return None
     is_missing, header = companion.size is None, os.path.basename(companion.header)
+    role, subject = f", the data of `{header}`,", "The header is there, but its data file"
+    if companion.path == companion.header:
+        role, subject = "", "It is there, but"
     printed = native.line_with(companion.size, companion.needed) if companion.size and companion.needed else None
     return Finding(
-        f"`{companion.path}`, the data of `{header}`, is {'missing' if is_missing else 'cut short'}",
-        sentences(f"The header is there, but its data file {companion.defect}.", _others(companion)),
+        f"`{companion.path}`{role} is {'missing' if is_missing else 'cut short'}",
+        sentences(f"{subject} {companion.defect}.", _others(companion)),
         culprit=crash.site,
         evidence={"native output": f"`{printed}`"} if printed else {},
         advice="Download or unpack that file again, or take this sample out of the data.",

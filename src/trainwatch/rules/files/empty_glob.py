@@ -23,7 +23,7 @@ from trainwatch.evidence.emptiness import is_nothing, is_something, may_be_for_e
 from trainwatch.evidence.files.folders import archive_with, beside, best_of, contents, nearby
 from trainwatch.evidence.files.paths import first_missing, pieces_of, shown
 from trainwatch.evidence.projects import home_of
-from trainwatch.evidence.searches import GLOBS, LISTINGS, Search, fixed_part, search_at
+from trainwatch.evidence.searches import GLOBS, LISTINGS, Search, fixed_part, is_before_a_filter, search_at
 from trainwatch.model.phrases import capital, count, listing, sentences
 from trainwatch.notebook import syntax
 from trainwatch.repair.remedies.caches import clearing
@@ -31,14 +31,15 @@ from trainwatch.repair.remedies.folders import advice_to_move, move_to
 from trainwatch.repair.remedies.listings import IMAGES
 from trainwatch.repair.remedies.paths import redirect
 from trainwatch.rules import Crash, Expr, Finding, Fix, edits, rule
-from trainwatch.values import length
+from trainwatch.values import is_a, length
 
 
 @rule("empty-glob")
 def empty_glob(crash: Crash) -> Finding | None:
     if not may_be_for_emptiness(crash) or not is_mentioned(crash, "|".join((*GLOBS, *LISTINGS))):
         return None
-    searches = [search for feed in feeds(crash, may_carry_emptiness) if (search := search_at(crash, feed))]
+    fed = feeds(crash, lambda feed: may_carry_emptiness(feed) or is_before_a_filter(feed))
+    searches = [search for feed in fed if (search := search_at(crash, feed))]
     empty = [search for search in searches if not any(search.files())]
     search = next((each for each in empty if not _has_got_files_otherwise(crash, each, len(searches) > 1)), None)
     if search is None:
@@ -67,10 +68,12 @@ def empty_glob(crash: Crash) -> Finding | None:
 
 def _has_got_files_otherwise(crash: Crash, search: Search, has_others: bool) -> bool:
     """A search may be one of several that add up, or look for something optional. Only running the code tells."""
-    way = search.feed.way[1:]
+    way = search.carriers
     is_repeated = any(loops_around(search.call)) or search.call.enclosing(*syntax.COMPREHENSIONS)
     is_joined = has_others or is_repeated or any(isinstance(code.node, ast.BinOp) for code in way)
     known = next((place for place, code in enumerate(way) if is_nothing(live_value(code))), None)
+    if any(is_something(live_value(code)) for code in way[:known] if not is_a(code.value, dict, tuple)):
+        return True
     if known is not None and not is_joined:
         return False
     return any(is_something(traced_value(crash, code)) for code in way[:known] if code.node is not crash.site.node)
@@ -136,8 +139,15 @@ def _variants(search: Search) -> Iterator[list[str]]:
         matching = [path for path in look() if fnmatch.fnmatchcase(os.path.basename(path), last)]
         below = [path[len(fixed) + 1 :] for path in matching if fixed and path.startswith(f"{fixed}/")]
         yield [f"{fixed}/{'*/' * path.count('/')}{last}" for path in below] if folder == fixed else []
-        yield ["/".join([*path.split("/")[: -1 - rest.count("/")], rest]) for path in matching]
+        yield ["/".join([*_root_of(path, fixed, rest), rest]) for path in matching]
         yield [os.path.join(os.path.dirname(path), last) for path in matching]
+
+
+def _root_of(path: str, fixed: str, rest: str) -> list[str]:
+    """The folders of a file's path that stand in the place of `fixed`. Below `**`, a namesake tells where they end."""
+    folders = path.split("/")[: -1 - rest.replace("**/", "").count("/")]
+    name = os.path.basename(fixed)
+    return folders[: folders.index(name) + 1] if "**" in rest and name in folders else folders
 
 
 def _edit(search: Search, better: str | None) -> tuple[Expr, Fix] | None:
