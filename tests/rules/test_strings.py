@@ -49,7 +49,7 @@ Path("scoring.py").write_text({SCRIPT!r})
 Path("scores.csv").write_text("1")
 sys.path_importer_cache.clear()
 sys.path.insert(0, os.getcwd())
-sys.argv = ["kernel", "-f", "kernel.json"]
+sys.argv = ["ipykernel_launcher.py", "-f", "kernel.json"]
 
 def load(module, member):
     found = __import__(module)
@@ -108,6 +108,20 @@ RUN = "options = run('lab3.chunking.ChunkApp', {})"
         "from lab3.chunking import ChunkApp\noptions = ChunkApp().main()",
         culprit="ChunkApp().main()",
         check="assert options.row_count == 6",
+    ),
+    Case(
+        "argparse-in-kernel",
+        """
+        Path("lab3/fit.py").write_text('''import argparse, sys
+        def main(words=None):
+            parser = argparse.ArgumentParser()
+            parser.add_argument("--steps", type=int, default=1)
+            return parser.parse_args(words or sys.argv[1:]).steps''')
+        from lab3.fit import main
+        ---
+        steps = main()
+        """,
+        check="sys.argv = ['fit', '--steps=3']\nassert (steps, main(['--steps=2']), main()) == (1, 2, 3)",
     ),
     Case(
         "name-in-string",

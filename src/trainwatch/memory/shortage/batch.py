@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from trainwatch.capture.crash import Crash
+from trainwatch.capture.workers.remote import work_of
 from trainwatch.evidence.loading.workers import running_loader
 from trainwatch.evidence.networks.tensors import loader_of
 from trainwatch.libraries.loaders import COLLATE
@@ -51,6 +52,7 @@ def running_batch(crash: Crash) -> Batch | None:
     loading = running_loader(crash)
     if type(size := attribute(loading, "batch_size")) is int:
         is_collating = any(frame.module == COLLATE for frame in crash.frames)
+        is_collating |= "collate.py" in work_of(crash).traceback
         return Batch(size, crash.site, loading, is_loading=True, is_whole=is_collating)
     site = crash.site
     is_moving = site.called in ("to", "cuda") and site.receiver is not None and loader_of(site.receiver) is not None

@@ -76,7 +76,7 @@ def shortage_of(crash: Crash) -> Shortage | None:
     if not message and not isinstance(crash.error, MemoryError):
         return None
     holders = census(crash.notebook.namespace, (frame for frame, _ in traceback.walk_tb(crash.error.__traceback__)))
-    requested = _size(rf"(?i)(?:tried|unable) to allocate ({SIZE})", message) or 0
+    requested = _size(rf"(?i)(?:tried|unable) to (?:allocate|mmap) ({SIZE})", message) or 0
     if re.search(r"CUDA|HIP|MPS|XPU|CUBLAS|CUDNN", message):
         return _on_gpu(message, requested, holders)
     array = re.search(r"shape \(([\d, ]*)\) and data type (\S+)", message)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 
 from trainwatch.evidence.code.parsing import failed_parsing
 from trainwatch.model.phrases import listing
@@ -63,9 +64,19 @@ def _variables_in(step: Expr) -> list[Expr]:
 
 
 def _at_the_parser(call: Expr) -> Change:
+    """Only the kernel's line gives way: a caller may pass a list, and a file may also run as a script."""
     given = call.argument("args", 0)
-    if not call.source.file:
-        return edits.replace(given, "[]") if given else edits.add_argument(call, "args=[]")
-    # A file may also run as a script, where it has to keep its command line.
-    new = f'[] if "ipykernel" in __import__("sys").modules else {given.text if given else None}'
-    return edits.replace(given, new) if given else edits.add_argument(call, f"args={new}")
+    if given is None:
+        return edits.add_argument(call, f"args=[] if {_in_a_kernel()} else None" if call.source.file else "args=[]")
+    read = given.setting
+    if read.text.startswith("sys.argv"):
+        return edits.replace(read, f"([] if {_in_a_kernel()} else {read.text})" if read.source.file else "[]")
+    if given.text == "None" and not call.source.file:
+        return edits.replace(given, "[]")
+    return edits.replace(given, f"[] if {edits.atom(given)} is None and {_in_a_kernel()} else {given.text}")
+
+
+def _in_a_kernel() -> str:
+    """A test by the program's name is false under `%run`, where a script has a command line of its own."""
+    word = next((word for word in ("ipykernel", "kernel_launcher") if word in sys.argv[0]), None)
+    return f'"{word}" in __import__("sys").argv[0]' if word else '"ipykernel" in __import__("sys").modules'
