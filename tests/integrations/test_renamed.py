@@ -218,7 +218,7 @@ def long_lived(tmp_path_factory):
         check="assert scale.scale == 2",
     ),
     Case("relocated-name", "from tensorflow.keras.utils import np_utils", check="assert np_utils.to_categorical"),
-    near_miss("relocated-name", "from keras.layers.core import Highway", KERAS),
+    Case("relocated-name", "from keras.layers.core import Highway", says=("No other place",), prelude=KERAS),
     Case(
         "stated-keyword",
         "found = curves.smooth([1, 2], span=3)",

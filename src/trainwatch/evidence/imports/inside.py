@@ -62,6 +62,8 @@ def defined_places(module: str, name: str, uses: Uses) -> list[Place]:
     """One without a doubt, or else all."""
     found = definitions_of(module, name)
     kin = [each for each in found if _is_kin(module, each.module) or _is_kin(module, each.home)]
+    # Any other module's variable of that name is its own affair.
+    found = [each for each in found if each in kin or each.is_code or not name.islower()]
     public = [each for each in found if not _is_hidden(each.home)]
     best = kin if len(kin) == 1 else public if len(public) == 1 and _are_twins(found) else found
     places = []
@@ -78,17 +80,20 @@ def defined_places(module: str, name: str, uses: Uses) -> list[Place]:
     return places
 
 
+def private_twin(module: str, name: str, uses: Uses) -> Place | None:
+    twin = f"{module}._{name}"
+    if uses.calls or not is_installed(twin) or not all(offers(twin, used) for used in uses.attributes):
+        return None
+    return Place(twin, why="The library has made that module private.")
+
+
 def module_places(module: str, name: str, uses: Uses) -> list[Place]:
     """The modules of that name, if they have all that the code takes from it."""
-    old, package = f"{module}.{name}", module.partition(".")[0]
-    named = [each for each in modules_in(package) if each.rpartition(".")[2].lstrip("_") == name.lstrip("_")]
-    fitting = [
-        each for each in named if each not in (old, module) and all(offers(each, used) for used in uses.attributes)
-    ]
     if uses.calls or is_standard(module):
         return []
-    if twins := [each for each in fitting if _plain(each) == _plain(old)]:
-        return [Place(twins[0], why="The library has made that module private.")]
+    old, package = f"{module}.{name}", module.partition(".")[0]
+    named = [each for each in modules_in(package) if each.rpartition(".")[2].lstrip("_") == name.lstrip("_")]
+    fitting = [each for each in named if each not in (old, module) and all(offers(each, n) for n in uses.attributes)]
     is_sure = len(fitting) == 1 and bool(uses.attributes) and (_is_hidden(old) or not _is_hidden(fitting[0]))
     why = "That module has all that the code takes from it." if uses.attributes else ""
     return [Place(each, why=why, doubt="" if is_sure else _ONLY_THE_NAME) for each in fitting]

@@ -95,6 +95,9 @@ def _own_places(module: str, name: str, uses: Uses) -> list[Place]:
     places = inside.defined_places(module, name, uses)
     if not places and (only := exported or inside.borrowed_place(module, name)):
         places = [only]
+    is_a_thing = any(each.is_code for each in inside.definitions_of(module, name))
+    if not is_a_thing and (twin := inside.private_twin(module, name, uses)):
+        return [twin]
     if is_sure(places):
         return places
     modules = inside.module_places(module, name, uses)

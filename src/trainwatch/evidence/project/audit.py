@@ -118,8 +118,9 @@ class Audit:
         above = [each for each in (Path(folder), *Path(folder).parents) if each.is_relative_to(self._root)]
         files = (f"{package}.py", f"{package}/__init__.py", f"src/{package}/__init__.py")
         is_hidden = package in self._own and any((each / file).exists() for each in above for file in files)
-        has_only_the_name = package in self._own and package in ("utils", "datasets", "models", "tests")
-        return not is_hidden and not has_only_the_name and self._is_installed(package) and is_library(package)
+        # A project may put any of its folders on the path, and libraries have these names too.
+        is_likely_own = package in self._own and package in ("utils", "datasets", "models", "tests")
+        return not is_hidden and not is_likely_own and self._is_installed(package) and is_library(package)
 
     def _note_module(self, module: str, source: Source, node: ast.AST, code: Sequence[Source], place: _Line) -> None:
         package = module.partition(".")[0]

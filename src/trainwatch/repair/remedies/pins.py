@@ -12,6 +12,7 @@ from trainwatch.evidence.code.modules import IMPORTS
 from trainwatch.evidence.once import once_per_crash
 from trainwatch.evidence.project.installing import install_line, obstacle, risks
 from trainwatch.evidence.project.pins import Standing, project_around, standings
+from trainwatch.faults import log_fault
 from trainwatch.model import costs
 from trainwatch.model.diagnosis import Patch
 from trainwatch.model.phrases import listing, sentences
@@ -28,7 +29,7 @@ from trainwatch.repair.trial import Verdict
 _MOST_OTHERS = 8
 _UNTRIED = "it changes the environment"
 _NEEDS_A_RESTART = "replaces a library that this kernel has loaded"
-_COST = "The line changes this kernel's environment and needs the network. Undo does not take the installation back."
+_COST = "The line needs the network, and may change other packages of this environment too. Undo does not uninstall."
 
 
 def pin_for(crash: Crash, module: str) -> Standing | None:
@@ -39,6 +40,14 @@ def pin_for(crash: Crash, module: str) -> Standing | None:
 
 def with_pins(crash: Crash, finding: Finding, module: str, removed_in: str = "") -> Finding:
     """For a finding that blames the version of a library. A pin from `removed_in` on does not explain it."""
+    try:
+        return _with_pins(crash, finding, module, removed_in)
+    except (OSError, ValueError) as error:  # an odd file of the project or the environment must not cost the finding
+        log_fault(error)
+        return finding
+
+
+def _with_pins(crash: Crash, finding: Finding, module: str, removed_in: str) -> Finding:
     blamed = pin_for(crash, module)
     if blamed and removed_in and not blamed.pin.allows_one_of(f"<{removed_in}"):
         blamed = None

@@ -36,6 +36,8 @@ _MOST_NAMES = 3
 
 @rule("relocated-name")
 def relocated_name(crash: Crash) -> Finding | None:
+    if crash.raised_in_library and missed_by(crash):
+        return _between_libraries(crash, missed_by(crash))
     if isinstance(crash.site.node, IMPORTS):
         return _imported(crash, crash.site)
     if isinstance(crash.error, ImportError):
@@ -54,6 +56,20 @@ def relocated_name(crash: Crash) -> Finding | None:
 def _is_a_slip(module: str, name: str) -> bool:
     """Other rules correct a spelling."""
     return bool(nearest(name, fields(sys.modules.get(module))))
+
+
+def _between_libraries(crash: Crash, missed: str) -> Finding | None:
+    """No edit of the user's code helps. `importlib` only passes on a name that the user has given it."""
+    user, (module, _, name) = crash.frames[-1].module, missed.rpartition(".")
+    if not module or is_standard(user) or package_of(user) == package_of(module) or not is_library(module):
+        return None
+    finding = Finding(
+        f"{version_name(user)} imports `{name}` from `{module}`, and {version_name(module)} has none",
+        f"These two versions do not fit each other. The import is in `{user}`, line {crash.frames[-1].line}.",
+        crash.site,
+        advice=f"Upgrade `{package_of(user)}`, or install the version of `{package_of(module)}` that it was made for.",
+    )
+    return with_pins(crash, finding, package_of(user if pin_for(crash, package_of(user)) else module))
 
 
 def _imported(crash: Crash, statement: Expr) -> Finding | None:
