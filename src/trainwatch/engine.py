@@ -152,7 +152,9 @@ def _completed(card: Diagnosis, crash: Crash, found: list[Found]) -> Diagnosis:
     """The fixes of all findings are pooled, and the card goes to the finding whose fix holds."""
     pool = [(each, fix) for each in found for fix in _fixes(crash, each)] if crash.notebook.runs else []
     fixes, search = [fix for _, fix in pool], Search(crash, lambda further: _fixes(further, examine(further)[0]))
-    offers = (isolated(lambda _: search.offers(fixes), crash, share=1) or []) if fixes else []
+    offers = isolated(lambda _: search.offers(fixes), crash, share=1) if fixes else []
+    if offers is None:
+        offers = [] if crash.allowance.has_time_left else search.offers_so_far()
     winner = next((each for each, fix in pool if offers and offers[0].is_made_from(fix)), found[0])
     if winner is not found[0]:
         card = _card(crash, winner)

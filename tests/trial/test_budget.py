@@ -41,3 +41,20 @@ def test_a_card_says_when_it_withholds_a_patch_for_its_size(kernel):
     kernel.check("import numpy as np\n%config Trainwatch.trial_memory = '64MiB'\nsizes = [1, 2]")
     result = kernel.run("half = sizes.mean() + np.ones(30_000_000).sum()")
     assert not result.card["patches"] and "needs more than" in result.text, result.text
+
+
+ENDLESS_VERDICT = """
+import time
+from trainwatch.repair.trial import Trial
+def judge(trial, *args):
+    while True:
+        time.sleep(0.01)
+Trial._judge = judge
+"""
+
+
+def test_a_sure_patch_outlives_the_time_of_the_whole_diagnosis(kernel):
+    kernel.check("import math\n%config Trainwatch.trial_seconds = 1")
+    kernel.evaluate(f"exec({ENDLESS_VERDICT!r}, {{}})")
+    [patch] = kernel.run("math.sqtr(4)").card["patches"]
+    assert (patch["title"], patch["trial"]) == ("Write `sqrt`", "Not verified, because the trial ran out of time.")

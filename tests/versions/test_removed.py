@@ -113,11 +113,11 @@ def test_a_shim_changes_nothing_before_the_click_and_can_be_undone(wiped):
     crash = run_cells(wiped, f"install('grids', {text!r})\nimport grids\n---\ngrid = grids.zeros(df)")
     assert "`grids` uses `DataFrame.iteritems`, which pandas 2.0 removed" in crash.text and "grids 0.4" in crash.text
     wiped.check("assert not hasattr(df, 'iteritems')")
-    second = wiped.run("%trainwatch apply")
-    assert "`grids` uses `np.int`" in second.text and not second.card["patches"][0]["edits"]
+    [patch] = crash.card["patches"]
+    assert (patch["status"], patch["edits"], patch["shim"]) == ("verified", [], "names:pandas names:numpy")
     wiped.check("%trainwatch apply")
     wiped.check("assert grid.tolist() == [0, 0]")
-    wiped.check("%trainwatch undo\n%trainwatch undo")
+    wiped.check("%trainwatch undo")
     wiped.check("assert not hasattr(df, 'iteritems') and 'int' not in vars(np)")
 
 

@@ -9,6 +9,7 @@ from trainwatch.capture.crash import Crash
 from trainwatch.model import costs
 from trainwatch.model.diagnosis import Patch
 from trainwatch.notebook.source import Source
+from trainwatch.plan.plan import Plan
 from trainwatch.repair.candidate import Candidate, patch_of
 from trainwatch.repair.checks import Objection, check_text
 from trainwatch.repair.fix import Fix
@@ -50,19 +51,28 @@ class Search:
     crash: Crash
     fixes_for: Callable[[Crash], Sequence[Fix]]  # for a further fault that patched code meets
     objections: list[str] = field(default_factory=list)  # why a check has refused a fix, or its size has
-    _halfway: list[Offer] = field(
-        default_factory=list
-    )  # old code or one `train` may hold more faults than a patch mends
+    _found: list[Offer] = field(default_factory=list)
+    _halfway: list[Offer] = field(default_factory=list)  # code may hold more faults than one patch mends
+    _under_way: tuple[Candidate, Plan] | None = None
 
     def offers(self, fixes: Sequence[Fix]) -> list[Offer]:
         """The one patch, or else the choices. Nothing that has failed its trial is among them."""
-        found: list[Offer] = []
         for offer in self._attempts(Trial(self.crash), Candidate(), self._vetted(self.crash, fixes)):
-            found.append(offer)
-            proven = [each for each in found if not any(each.standing)]
+            self._found.append(offer)
+            proven = [each for each in self._found if not any(each.standing)]
             if len(proven) == MOST_CHOICES or (proven and not proven[0].is_choice and not proven[0].is_rival):
                 break
-        found = found or self._halfway[:1]
+        return self._best(self._found or self._halfway[:1])
+
+    def offers_so_far(self) -> list[Offer]:
+        """When the time of the whole diagnosis has run out in the middle of the search."""
+        found = self._found or self._halfway[:1]
+        if not found and self._under_way and not self._under_way[0].needs_proof:
+            verdict = Verdict("unverified", "Not verified, because the trial ran out of time.")
+            found = [Offer(self._under_way[0].fixes, patch_of(*self._under_way, verdict), Result())]
+        return self._best(found)
+
+    def _best(self, found: list[Offer]) -> list[Offer]:
         if not found:
             return []
         best, *others = sorted(found, key=lambda offer: offer.standing)
@@ -100,7 +110,9 @@ class Search:
             if fix.untried:
                 verdict = Verdict("unverified", f"Not tried, because {fix.untried}.")
             else:
+                self._under_way = candidate, plan
                 with trial.attempt(plan, candidate.has_own_ideas) as verdict:
+                    self._under_way = None
                     if (crash := verdict.next_crash) and len(candidate.fixes) < _MOST_FAULTS:
                         later.append((candidate.meeting(crash), self._vetted(crash, self.fixes_for(crash))))
             if account := _why_halfway(candidate, verdict):

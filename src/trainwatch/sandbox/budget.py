@@ -46,6 +46,10 @@ class Allowance:
         self._whole = Budget(seconds + _SECONDS_TO_READ, room, resident + room)
         self.permits = self._whole.permits
 
+    @property
+    def has_time_left(self) -> bool:
+        return self._whole.left > 0
+
     def for_code(self, share: float) -> Budget:
         """A share of the trial's time, as far as that is left."""
         return self._part(min(self.seconds * share, self._whole.left))
