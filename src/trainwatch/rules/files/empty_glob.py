@@ -45,7 +45,7 @@ def empty_glob(crash: Crash) -> Finding | None:
     if search is None:
         return None
     call, patterns = search.call, listing((f"`{shown(each)}`" for each in search.patterns), 3, "or")
-    title, source = f"{patterns} matches no file, so {_result(search)}", f"That is {call} in {call.where}."
+    title, source = f"{patterns} matches no file, so {_result(crash, search)}", f"That is {call} in {call.where}."
     caches = [cached for code in search.feed.way for cached in caches_at(crash, code)]
     literals = [piece for piece in pieces_of(call) if piece.node.value in search.patterns[0]]
     culprit = next(iter(literals), call)
@@ -79,9 +79,12 @@ def _has_got_files_otherwise(crash: Crash, search: Search, has_others: bool) -> 
     return any(is_something(traced_value(crash, code)) for code in way[:known] if code.node is not crash.site.node)
 
 
-def _result(search: Search) -> str:
-    for code in reversed(search.feed.way):
-        if isinstance(code.node, (ast.Name, ast.Attribute)) and is_nothing(value := live_value(code)):
+def _result(crash: Crash, search: Search) -> str:
+    """The empty variable that is nearest to the failure, or else the call of the function that has searched."""
+    variables = (code for code in search.feed.way[::-1] if isinstance(code.node, (ast.Name, ast.Attribute)))
+    caller = search.call.scope.caller if search.call.scope.locals is None else None
+    for code in filter(None, (*variables, caller)):
+        if is_nothing(value := traced_value(crash, code) if code is caller else live_value(code)):
             return f"{code} is {'empty' if length(value) == 0 else f'`{value}`'}"
     return "there is nothing to work on"
 
