@@ -397,7 +397,7 @@ def test_a_second_fault_in_the_same_epoch_is_resumed_too(wiped):
                     losses.append(step(net, opt, xb, yb))
                     if (epoch, i) == (1, 0):
                         print(«lossses|losses»[-1])
-                        os.getpid()  # the trial ends here
+                        os.times()  # the trial ends here
                     if (epoch, i) == (1, 2):
                         print(«epcoh|epoch»)
         ---

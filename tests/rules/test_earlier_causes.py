@@ -13,7 +13,7 @@ NAMES = (
     Case("undefined-name", "import textwrap\n---\nline = tw.dedent(' a')", check="assert line == 'a'"),
     Case("missing-attribute", "import math\n---\nroot = math.roots.isqrt(17)", check="assert root == 4"),
     Case("module-missing", "from pathlib2 import PurePath\nend = PurePath('a.b').suffix", check="assert end == '.b'"),
-    Case("module-missing", "from google.colab import files\nlimit = 3", check="assert limit == 3", status="unverified"),
+    Case("module-missing", "from google.colab import files\nlimit = 3", check="assert limit == 3"),
     Case("broken-syntax", "done = 1\ncontinue\ndone = 2", says=("any loop",), check="assert done == 2", choice=1),
     Case("broken-syntax", "def half(n):\n    n /= 2\nreturn n", says=("outside any function",)),
 )

@@ -17,6 +17,9 @@ calls, _lock, _local = [], threading.Lock(), threading.local()
 class Counter:
     total = 0
 
+    def __del__(self):
+        pass
+
     def add(self):
         global latest
         with _lock:
@@ -72,7 +75,27 @@ def wait_for_upload():
 
 
 def expect_own_class(counter):
-    assert type(counter) is __import__("inspect").getmodule(Counter).Counter
+    assert hasattr(type(counter), "__del__")
+
+
+class Broken(Exception):
+    def __init__(self):
+        calls.append(0)
+
+
+class Sign(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        return x.sign()
+
+    @staticmethod
+    def backward(context, gradient):
+        calls.append(2)
+        return gradient
+
+
+def set_threads(count):
+    calls.append(_native.abs(count))
 """
 SETUP = """
 import ctypes.util, os, pathlib, sys
@@ -136,6 +159,9 @@ def trial_of(result):
         ("voxelio.Counter().add(); assert voxelio.Counter.total == len(voxelio.calls) == 1", "end of the cell"),
         ("voxelio.dump_rows('0.vox'); assert os.path.getsize('0.vox') == 16", "end of the cell"),
         ("assert voxelio.remembered(abs)(-1) == voxelio.remembered(str)(-1) == 1", "end of the cell"),
+        ("voxelio.Broken(); voxelio.Sign.apply(torch.ones(1, requires_grad=True)).backward()", "end of the cell"),
+        ("import inspect; inspect.getmodule(voxelio.halved).calls.append(3)", "end of the cell"),
+        ("import pickle; pickle.loads(b'cunread\\nPart\\n.')", "a library would import `unread`"),
         ("voxelio.mark_layers()", "changes a class"),
         ("voxelio.write_volume('0.vox')", "`voxelio.write_volume`, which may write"),
         ("voxelio.read_volume('0.vox')", "`voxelio.read_volume` runs native code"),
@@ -144,6 +170,8 @@ def trial_of(result):
     ],
 )
 def test_its_python_code_is_judged_by_what_it_does(lab, line, ending):
+    (lab.folder / "unread.py").write_text("open('0.vox', 'w')")
+    lab.check("sys.path.insert(0, os.getcwd())")
     before = lab.evaluate("state()")
     account = trial_of(lab.run(f"np.ones(1).shaep\n{line}"))
     assert account.startswith("On copies") and ending in account
@@ -205,6 +233,27 @@ def test_no_held_batch_stands_in_where_the_patch_changes_what_is_loaded(kernel):
         assert [each["status"] for each in kernel.run("App(5, 6).main()").card["patches"]] == [status]
 
 
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for length in (6, 5, 6):\n    x = torch.from_numpy(voxelio.read_volume('1.vox')[:length])",
+        "for x, y in DataLoader(Volumes(6) + Volumes(5), batch_size=4):",
+    ],
+)
+def test_a_value_of_a_later_turn_stands_in_for_no_earlier_one(lab, loop):
+    lab.check(APP)
+    card = lab.run(f"model = nn.Linear(6, 2)\n{loop}\n    loss = model(x).sum()\n    loss.backward()").card
+    assert "verified" not in [each["status"] for each in card["patches"] + card["choices"]]
+
+
+def test_a_long_query_ends_with_the_time(lab):
+    endless = "with recursive n(i) as (select 1 union all select i + 1 from n) select max(i) from n"
+    lab.check("import sqlite3\n%config Trainwatch.trial_seconds = 0.5")
+    result = lab.run(f"np.ones(1).shaep\nsqlite3.connect(':memory:').execute({endless!r})")
+    lab.check("%config Trainwatch.trial_seconds = 10")
+    assert "more than 0.5 s" in trial_of(result)
+
+
 FAULT_AT_A_READ = "volume = voxelio.halved(voxelio.read_volume('0.vox')) + np.oens(6)"
 
 
@@ -227,6 +276,7 @@ def test_a_native_call_is_tried_once_it_is_allowed_and_the_folder_remembers(lab)
     [
         ("voxelio.open_volume('0.vox')", "end of the cell"),
         ("voxelio.open_volume('0.vox', 'w')", "may write"),
+        ("voxelio.set_threads(1)", "`voxelio.set_threads` runs native code"),
         ("list(map(voxelio.write_volume, ['0.vox']))", "may write"),
         ("voxelio.read_volume('0.vox')", "`voxelio.read_volume` runs native code"),
     ],

@@ -9,11 +9,12 @@ import ast
 import gc
 import hashlib
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from trainwatch.libraries.static import attributes, class_dict, class_name, mro
 from trainwatch.notebook import syntax
+from trainwatch.sandbox import Sandbox
 from trainwatch.sandbox.guard import Barrier
 from trainwatch.sandbox.natives import hooks_of
 from trainwatch.sandbox.shadows import is_users_class
@@ -22,6 +23,7 @@ from trainwatch.values import ARRAY, MODULE, TENSOR, UNKNOWN, fields, is_a, is_i
 _MOST_VALUES = 200_000
 _ATOMS = (int, float, complex, str, bytes, range, type(None), "pathlib.PurePath", "numpy.generic", "torch.dtype")
 _READ_BY_NAME = (types.ModuleType, types.SimpleNamespace, "argparse.Namespace")
+_READS_ALL = {"__dict__", "vars", "asdict", "astuple", "getattr"}
 _BY_CHANCE = ("torch.utils.data.Subset", "indices")  # a wider model draws more numbers before the split
 
 
@@ -29,27 +31,30 @@ class _Unreadable(Exception):
     pass
 
 
-def checksum_of_inputs(expression: ast.expr, scope: ast.AST, frame: types.FrameType) -> str | None:
+def checksum_of_inputs(
+    expression: ast.expr, scope: ast.AST, variable: Callable[[str], Any], box: Sandbox
+) -> str | None:
     """`scope` is the function or cell around the expression. None where an input cannot be read."""
-    inputs = _Inputs()
+    inputs = _Inputs(box)
     try:
-        inputs.add_expression(expression, scope, frame)
+        inputs.add_expression(expression, scope, variable)
         return inputs.checksum()
     except _Unreadable:
         return None
 
 
 class _Inputs:
-    def __init__(self) -> None:
+    def __init__(self, box: Sandbox) -> None:
+        self._box = box
         self._sum = hashlib.sha256()
         self._waiting: list[Any] = []
         self._met: dict[int, Any] = {}
         self._named: set[str] = set()  # the attributes that the code reads
         self._unnamed: list[tuple[str, Any]] = []  # the members that it has not named so far
 
-    def add_expression(self, expression: ast.expr, scope: ast.AST, frame: types.FrameType) -> None:
+    def add_expression(self, expression: ast.expr, scope: ast.AST, variable: Callable[[str], Any]) -> None:
         for name in self._note_code(expression):
-            value = frame.f_locals[name] if name in frame.f_locals else _global(frame.f_globals, name)
+            value = variable(name)
             if not is_iterator(value):
                 self._waiting.append(value)
                 continue
@@ -57,12 +62,14 @@ class _Inputs:
             made = list(_assignments(scope, name))
             if len(made) != 1 or made[0].lineno >= expression.lineno:
                 raise _Unreadable
-            self.add_expression(made[0].value, scope, frame)
+            self.add_expression(made[0].value, scope, variable)
 
     def checksum(self) -> str:
         while self._waiting:
             while self._waiting:
                 self._add(self._waiting.pop())
+            if self._named & _READS_ALL:
+                self._named.update(name for name, _ in self._unnamed if not name.startswith("_"))
             self._waiting = [member for name, member in self._unnamed if name in self._named]
             self._unnamed = [(name, member) for name, member in self._unnamed if name not in self._named]
         return self._sum.hexdigest()
@@ -75,11 +82,16 @@ class _Inputs:
         self._note(ast.dump(node))
         parts = list(ast.walk(node))
         self._named.update(part.attr for part in parts if isinstance(part, ast.Attribute))
-        self._named.update(part.value for part in parts if isinstance(part, ast.Constant) and type(part.value) is str)
+        self._named.update(_READS_ALL & set(map(syntax.called_name, parts)))
+        texts = [part.value for part in parts if isinstance(part, ast.Constant) and type(part.value) is str]
+        self._named.update(texts)
+        self._waiting += texts
         return sorted({part.id for part in parts if isinstance(part, ast.Name)})
 
     def _add(self, value: Any) -> None:
         if is_a(value, *_ATOMS) and not is_users_class(type(value)):
+            if self._box.has_written(value):
+                raise _Unreadable
             self._note(repr(value))
         elif type(value) is not Barrier and id(value) not in self._met:
             self._met[id(value)] = value
@@ -133,7 +145,7 @@ class _Inputs:
             if node is None:
                 raise _Unreadable
             names = (name for name in self._note_code(node) if name not in syntax.local_names(node))
-            yield from (_global(function.__globals__, name) for name in names)
+            yield from (global_of(function.__globals__, name) for name in names)
             yield function.__defaults__, function.__kwdefaults__
 
 
@@ -143,7 +155,7 @@ def _assignments(scope: ast.AST, name: str) -> Iterator[ast.Assign]:
             yield node
 
 
-def _global(namespace: dict[str, Any], name: str) -> Any:
+def global_of(namespace: dict[str, Any], name: str) -> Any:
     try:
         return namespace[name] if name in namespace else namespace["__builtins__"][name]
     except KeyError:

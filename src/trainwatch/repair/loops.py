@@ -53,7 +53,7 @@ class Loops(Observer):
         self._flow = plan.flow
         going_on = {level.owner for level in plan.levels}
         begun_again = (loop for loop in _loops_around(crash) if loop.node not in going_on)
-        self._failing = {_key(loop.source, loop.node): item_of(loop) for loop in begun_again}
+        self._failing = {_key(loop.source, loop.node): loop for loop in begun_again}
         self._began, self._patience = time.monotonic(), patience
         self._turns: Counter[LoopKey] = Counter()
         self._library_turns: Counter[LoopKey] = Counter()  # since each was last cut
@@ -76,14 +76,14 @@ class Loops(Observer):
             items = self._jump(key, items)
         elif is_a(items, LOADER) or self._trains(source, node):
             items = self._shorten(key, items)
-        item = self._failing.get(key, UNKNOWN)
-        return items if item is UNKNOWN else self.held.with_last_turn(source, node, items, frame, item)
+        failed = self._failing.get(key)
+        return self.held.with_first_turn(source, node, items, frame, failed) if failed else items
 
     def has_substitute(self, source: Source, node: ast.Assign) -> bool:
-        return self.held.value_of(source, node) is not UNKNOWN
+        return self.held.assignment(source, node) is not None
 
     def substitute(self, source: Source, node: ast.Assign, frame: FrameType) -> Any:
-        return self.held.instead_of(source, node.value, frame, self.held.value_of(source, node))
+        return self.held.assigned(source, node, frame)
 
     def takes_turn(self, loop: str, may_differ: bool = True) -> bool:
         key = _LIBRARY, loop
@@ -133,9 +133,9 @@ class Loops(Observer):
         # The saved item is from before the patch. It says nothing about data that the patch has changed.
         before = self._unpatched and self._unpatched._first_items.get(key)
         is_same_data = before in (None, self._first_items.get(key))
-        if self._failing[key] is not UNKNOWN and is_same_data:
+        if (item := item_of(self._failing[key])) is not UNKNOWN and is_same_data:
             self.has_jumped = True
-            yield self.copy(self._failing[key])
+            yield self.copy(item)
         else:
             self.missed_the_failing_item |= bool(self._unpatched and self._unpatched.has_jumped)
             yield from itertools.islice(iterator, 1)

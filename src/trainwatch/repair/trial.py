@@ -29,6 +29,7 @@ from trainwatch.repair.results import Result, result_of
 from trainwatch.repair.sameness import is_same_fault
 from trainwatch.sandbox.arrays import FEWER_ROWS
 from trainwatch.sandbox.guard import Shortage
+from trainwatch.sandbox.natives import Unseen
 from trainwatch.values import type_name
 from trainwatch.values.privacy import Privacy
 
@@ -155,6 +156,9 @@ class Trial:
     def _rehearse(self, notebook: Notebook, plan: Plan, loops: Loops, is_quick: bool) -> Rehearsal:
         loops.watched = self._failing_statement(plan, is_patched=notebook is not self.crash.notebook)
         replay = rehearse(self.crash, notebook, plan, loops, self.budget, self._shortened, is_quick)
+        stopped = replay.outcome.stopped
+        if isinstance(stopped, Unseen) and (notebook is self.crash.notebook or not self._is_brief):
+            self.budget.permits.refused.append(stopped.call)
         too_long = replay.box.arrays.too_long
         if too_long and too_long not in self._shortened:
             with replay:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import os
 import warnings
 from collections import ChainMap
 from collections.abc import Callable, Mapping
@@ -20,15 +21,18 @@ from trainwatch.sandbox.command_line import parse_the_copied_line
 from trainwatch.sandbox.copier import Copier
 from trainwatch.sandbox.guard import Guard, Stop, sheltered
 from trainwatch.sandbox.hooks import Hooks
-from trainwatch.sandbox.imports import lent
+from trainwatch.sandbox.imports import lent, without_real_imports
 from trainwatch.sandbox.isolation import isolate
 from trainwatch.sandbox.monkeypatches import call_copies_of_patches
 from trainwatch.sandbox.observer import Observer
+from trainwatch.sandbox.scratch import is_path
 from trainwatch.sandbox.shadows import fill_namespace, visible_names
 from trainwatch.sandbox.tripwires import set_tripwires
 from trainwatch.values import UNKNOWN
 
 T = TypeVar("T")
+
+_LONGEST_PATH = 1000
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,7 @@ class Sandbox:
             parse_the_copied_line(stack, self._copier)
             isolate(stack, self.guard, self.namespace)
             stack.enter_context(lent({}))
+            stack.enter_context(without_real_imports(self.guard))
             set_tripwires(stack, self.guard, stack.enter_context(self._copier.scratch))
             if self.arrays.twins is not None:
                 self.arrays.twins.take_over(stack, self.guard)
@@ -107,6 +112,11 @@ class Sandbox:
 
     def copy(self, value: Any) -> Any:
         return self._copier.copy(value)
+
+    def has_written(self, path: Any) -> bool:
+        """Whether a value is the path of a file in the scratch folder."""
+        is_plausible = is_path(path) and "\0" not in str(path) and len(str(path)) < _LONGEST_PATH
+        return is_plausible and os.path.isfile(self._copier.scratch.version_of(path) or "")
 
     def shadow_of(self, namespace: Mapping[str, Any]) -> dict[str, Any]:
         """Of the notebook's globals, or of a module's."""

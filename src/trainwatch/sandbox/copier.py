@@ -16,8 +16,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from trainwatch.libraries import others
-from trainwatch.libraries.static import class_dict, class_module, class_name, slots
-from trainwatch.notebook.history import Notebook
+from trainwatch.libraries.static import class_dict, class_module, class_name, library_of, mro, slots
+from trainwatch.notebook.history import Notebook, is_standard_module
 from trainwatch.notebook.source import Source
 from trainwatch.sandbox import attributes, compiled, contents, following, locks, policy, pools, shadows, standins
 from trainwatch.sandbox.arrays import ArrayCopier
@@ -57,7 +57,6 @@ _ROUTINES = {
     *("builtin_function_or_method", "ufunc", others.ARRAY_FUNCTION_NAME, "cython_function_or_method"),
     *("fused_cython_function", "method_descriptor", "wrapper_descriptor", "method-wrapper", "builtin_method"),
 }
-_OPENCV = ("cv2", "cv2.dnn", "cv2.ximgproc", "cv2.fisheye", "cv2.aruco")
 _DATA = (TENSOR, ARRAY, FRAME, SERIES, INDEX, "PIL.Image.Image")
 _UNCOPYABLE = (others.FILE, "matplotlib.artist.Artist", "types.GeneratorType", "types.FrameType")
 # The run shares these with the kernel, and `isolation` puts their state back.
@@ -84,6 +83,8 @@ class Copier:
             return value
         if id(value) in self._copies:
             return self._copies[id(value)][1]
+        if value is sys.modules:
+            return self.remember(value, self.imports.table)
         if kind not in self._strategies:
             self._strategies[kind] = self._strategy(value)
         return self.remember(value, self._strategies[kind](value))
@@ -216,7 +217,13 @@ class Copier:
             return cls
         if shadows.is_users_class(cls):
             return cls if self.hooks.owns(cls) else shadows.shadow_class(self, cls)
-        return cls if issubclass(cls, BaseException) else self._from_library(cls, cls.__module__, cls.__name__)
+        is_plain_error = issubclass(cls, BaseException) and not any(map(self._has_unknown_code, mro(cls)))
+        return cls if is_plain_error else self._from_library(cls, cls.__module__, cls.__name__)
+
+    def _has_unknown_code(self, cls: type) -> bool:
+        """An error of the standard library is shared all the same, as an allowed library may raise it."""
+        has_methods = any(type(member) is types.FunctionType for member in class_dict(cls).values())
+        return has_methods and self._is_rebuilt(cls) and not is_standard_module(library_of(cls))
 
     def _function(self, function: types.FunctionType) -> Any:
         code = function.__code__
@@ -253,16 +260,17 @@ class Copier:
             if type(owner) is Barrier or hasattr(owner, name):
                 return owner if type(owner) is Barrier else attributes.get_attribute(self, owner, name)
         home = getattr(routine, "__module__", None) or getattr(routine, "__objclass__", type(routine)).__module__
-        is_opencv = any(resolve(f"{module}.{name}") is routine for module in _OPENCV)  # its functions name no module
-        return self._from_library(routine, "cv2" if is_opencv else home, name)
+        return self._from_library(routine, home, name)
 
     def _from_library(self, value: Any, module: str, name: str) -> Any:
+        if module == "builtins" and is_a(value, type, types.BuiltinFunctionType):
+            if (home := following.home_of(value)) is None:
+                return self.hooks.gate.barrier(module, name)
+            module = home
         dotted = f"{module}.{name}"
         replacement = standins.stand_in(dotted, value, self)
         if replacement is not None:
             return replacement
-        if following.poses_as_builtin(value, module, name):
-            return self.hooks.gate.barrier(module, name)
         if policy.allows(dotted):
             return value
         package = module.partition(".")[0]

@@ -14,6 +14,7 @@ from trainwatch.sandbox.guard import Guard
 from trainwatch.sandbox.scratch import MOST_BYTES, Scratch
 
 _PAGES_AT_ONCE = 1024
+_STEPS_AT_ONCE = 100_000
 
 
 class Databases:
@@ -28,7 +29,9 @@ class Databases:
             self._guard.stop("the code opens a database by a URI")
         address = "file::memory:" if name in ("", ":memory:") else self._copy_of(os.path.realpath(name))
         connection = self._open(address, *args, **options)
+        connection.execute("pragma read_uncommitted = on")  # in memory, a reader would else wait for a writer
         connection.set_authorizer(self._authorize)
+        connection.set_progress_handler(lambda: bool(self._guard.reason), _STEPS_AT_ONCE)
         return connection
 
     def close(self) -> None:
@@ -48,6 +51,8 @@ class Databases:
             copy = self._open(address)  # the copy lasts as long as a connection to it
             if os.path.isfile(path):
                 self._fill(copy, path)
+            else:
+                Path(self._scratch.to_write(path, keeps_content=False)).touch()
             self._copies[path] = address
         return self._copies[path]
 

@@ -8,17 +8,21 @@ import builtins
 import functools
 import linecache
 import os
+import re
 import sys
 import types
 from typing import Any
 
 from trainwatch.libraries.static import class_dict
+from trainwatch.notebook.history import is_users_module
 from trainwatch.notebook.source import Source
+from trainwatch.sandbox import policy
 from trainwatch.sandbox.instrument import Rewriter
 from trainwatch.values import fields
 
 # These pass any call on to native code.
 _BRIDGES = ("ctypes", "mmap")
+_UNLISTED_TYPES = re.compile(r"\w*iterator|o?dict_(keys|values|items)|PyCapsule|NoneType|NotImplementedType|ellipsis")
 _HEAP_TYPE = 1 << 9
 _OF_ANY_CLASS = ("__dict__", "__weakref__")
 _NATIVE_MEMBERS = (types.MethodDescriptorType, types.WrapperDescriptorType, types.GetSetDescriptorType)
@@ -41,13 +45,28 @@ def _is_native_member(member: Any, cls: type) -> bool:
     return issubclass(type(member), _NATIVE_MEMBERS) and member.__objclass__ is cls
 
 
-def poses_as_builtin(value: Any, module: str, name: str) -> bool:
-    """Native code that names no module of its own counts as part of `builtins`."""
-    if module != "builtins" or vars(builtins).get(name) is value:
+@functools.lru_cache(maxsize=1024)
+def home_of(native: Any) -> str | None:
+    """The module of a native class or function. One that names none counts as part of `builtins`, and is looked for."""
+    module, name = getattr(native, "__module__", None) or "builtins", native.__name__
+    is_a_class = issubclass(type(native), type)
+    owner = name if is_a_class else getattr(native, "__qualname__", name).partition(".")[0]
+    if module != "builtins" or _is_pythons_own(native if is_a_class else vars(builtins).get(owner)):
+        return module
+    homes = (each for each, held in list(sys.modules.items()) if dict.get(fields(held), name) is native)
+    installed = [each for each in homes if not is_users_module(each)]
+    return min(installed, key=lambda each: (not policy.allows(each), not _is_extension(each)), default=None)
+
+
+def _is_pythons_own(value: Any) -> bool:
+    if value is None:
         return False
-    if issubclass(type(value), type):
-        return bool(value.__flags__ & _HEAP_TYPE) or name.startswith("Swig")
-    return type(value) is types.BuiltinFunctionType and value.__qualname__.partition(".")[0] not in vars(builtins)
+    listed = any(value is each for module in (builtins, types) for each in vars(module).values())
+    return listed or (issubclass(type(value), type) and bool(_UNLISTED_TYPES.fullmatch(value.__name__)))
+
+
+def _is_extension(module: str) -> bool:
+    return not str(fields(sys.modules.get(module)).get("__file__")).endswith(".py")
 
 
 def source_of(function: types.FunctionType) -> Source | None:

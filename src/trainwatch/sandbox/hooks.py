@@ -16,7 +16,7 @@ from trainwatch.sandbox.guard import Guard, Stop
 from trainwatch.sandbox.instrument import HOOKS, Rewriter
 from trainwatch.sandbox.natives import Gate, hooks_of
 from trainwatch.sandbox.observer import Observer
-from trainwatch.values import UNKNOWN, is_a
+from trainwatch.values import UNKNOWN, is_a, type_name
 
 
 class Hooks:
@@ -73,6 +73,8 @@ class Hooks:
         is_constant = is_a(owner, "enum.Enum", "numpy.dtype") and HOOKS not in vars(type(owner))
         if is_shared_class or is_constant or (is_a(owner, "types.FunctionType") and not self.is_instrumented(owner)):
             self._guard.stop("the code changes a class, a function or a constant of a library")
+        if self.gate.owns(owner):
+            self._guard.stop(f"the code changes a `{type_name(owner)}`, which may stand for a setting or a file")
         return owner
 
     def own(self, cls: type) -> type:

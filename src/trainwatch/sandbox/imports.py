@@ -15,10 +15,11 @@ from importlib.machinery import ModuleSpec
 from typing import Any
 
 from trainwatch.libraries.static import fields
-from trainwatch.notebook.history import is_standard_module, read_user_file
+from trainwatch.notebook.history import is_standard_module, is_user_file, read_user_file
 from trainwatch.notebook.source import Source
 from trainwatch.sandbox import following, policy
 from trainwatch.sandbox.copying import Copying
+from trainwatch.sandbox.guard import Guard
 
 
 class Imports:
@@ -26,6 +27,7 @@ class Imports:
         self._copier = copier
         self.version_of: Callable[[Source], Source] = lambda source: source  # of a file, as a patch would leave it
         self.made: dict[str, types.ModuleType] = {}
+        self.table = _Table(self)
         self.rebuilt: set[str] = set()  # the modules of the classes and functions that have been copied
 
     def module(self, name: str, package: str | None = None) -> Any:
@@ -126,6 +128,48 @@ def _compiled(
     if not source.tree.body:
         compile(source.text, str(source.file), "exec")  # for its SyntaxError
     return ((statement, compile_one(source, statement)) for statement in source.tree.body)
+
+
+class _Table(Mapping[str, Any]):
+    """What the code gets for `sys.modules`."""
+
+    def __init__(self, imports: Imports) -> None:
+        self._imports = imports
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._imports.made and name not in sys.modules:
+            raise KeyError(name)
+        return self._imports.module(name)
+
+    def __setitem__(self, name: str, module: Any) -> None:
+        self._imports.made[name] = module
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({**sys.modules, **self._imports.made})
+
+    def __len__(self) -> int:
+        return len({**sys.modules, **self._imports.made})
+
+
+@contextlib.contextmanager
+def without_real_imports(guard: Guard) -> Iterator[None]:
+    """A library may import a file of the user's, as `pickle` does. It would run for real, and with no tripwire."""
+    loader = importlib.machinery.SourceFileLoader
+    real, was_own = loader.exec_module, "exec_module" in vars(loader)
+
+    def exec_module(self: Any, module: types.ModuleType) -> None:
+        if guard.is_watching and is_user_file(self.path):
+            guard.stop(f"a library would import `{module.__name__}`, which this kernel has not imported yet")
+        real(self, module)
+
+    try:
+        setattr(loader, "exec_module", exec_module)  # noqa: B010 (a method)
+        yield
+    finally:
+        if was_own:
+            setattr(loader, "exec_module", real)  # noqa: B010
+        else:
+            delattr(loader, "exec_module")
 
 
 class _View(types.ModuleType):

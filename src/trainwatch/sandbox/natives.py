@@ -15,12 +15,16 @@ from typing import Any
 from trainwatch.libraries.static import class_module, class_name, library_of
 from trainwatch.notebook.history import is_standard_module
 from trainwatch.notebook.source import INSTRUMENTED
-from trainwatch.sandbox.following import is_bridge
+from trainwatch.sandbox.following import home_of, is_bridge
 from trainwatch.sandbox.guard import Barrier, Guard
 from trainwatch.sandbox.instrument import HOOKS
 from trainwatch.values import is_a, type_name
 
 _MAY_WRITE = re.compile(r"(?i)write|save|dump|store|export|upload|send|delete|remove|commit|create|^put|^sink")
+_MAY_CHANGE = re.compile(
+    r"(?i)pop|drop|replace|require|insert|append|clear|truncate|resize|modify|move|copy_?to|add|del"
+)
+_SETTER = re.compile(r"(?i)set|enable|disable|seed|register|init|reset|config|use_")
 _WRITING_MODE = re.compile(r"[wax][bt]?[+-]?|r[bt]?\+[bt]?")
 _PATH = re.compile(r".*[\\/].*|.+\.\w{1,8}")
 
@@ -38,7 +42,18 @@ def library_at_work(frames: Iterable[types.FrameType]) -> list[types.FrameType]:
 
 
 def package_of(frame: types.FrameType) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]
+    return _top(frame.f_globals.get("__name__"))
+
+
+class Unseen(str):
+    """The reason for a stop at a call that the user could allow."""
+
+    call: str
+
+    def __new__(cls, call: str) -> Unseen:
+        reason = super().__new__(cls, f"`{call}` runs native code, which trainwatch cannot see into")
+        reason.call = call
+        return reason
 
 
 class Gate:
@@ -66,7 +81,10 @@ class Gate:
 
     def shares(self, value: Any) -> bool:
         """An open file or database that has no copy. The user's own loader reads through the same one."""
-        return library_of(type(value)) in self._permits.readers - self._permits.packages
+        return _library(type(value)) in self._permits.readers - self._permits.packages
+
+    def owns(self, value: Any) -> bool:
+        return bool(self.opened) and _library(type(value)) in self.opened
 
     def callee(self, function: Any) -> Any:
         package, name = _name(function)
@@ -74,17 +92,22 @@ class Gate:
 
     def container(self, owner: Any) -> Any:
         if self.shares(owner):
-            self._guard.stop(f"the code would write into a `{type_name(owner)}` of `{library_of(type(owner))}`")
+            self._guard.stop(f"the code would write into a `{type_name(owner)}` of `{_library(type(owner))}`")
         return owner
 
     def _call(self, function: Any, package: str, name: str, /, *args: Any, **kwargs: Any) -> Any:
         call, given = f"{package}.{name}", [*args, *kwargs.values()]
         has_path = any(map(_is_path, given))
         modes = given if has_path else [kwargs.get("mode")]
-        if _MAY_WRITE.search(name) or any(type(mode) is str and _WRITING_MODE.fullmatch(mode) for mode in modes):
+        has_writing_mode = any(type(mode) is str and _WRITING_MODE.fullmatch(mode) for mode in modes)
+        if _MAY_WRITE.search(name) or has_writing_mode or kwargs.get("write") is True:
             self._guard.stop(_may_write(call))
+        is_a_setting = _SETTER.match(name) and not _is_method_of_an_object(function)
         works_on_results = package in self._permits.packages and not has_path
-        if not (call in self._permits.allowed or works_on_results or self._permits.is_reading_samples):
+        only_reads = not (is_a_setting or _MAY_CHANGE.match(name)) and (
+            works_on_results or self._permits.is_reading_samples
+        )
+        if not (only_reads or call in self._permits.allowed):
             self._guard.stop(self._refusal(call))
         return function(*args, **kwargs)
 
@@ -94,8 +117,9 @@ class Gate:
             return f"the code uses `{name}`, which is not known to be harmless"
         if _MAY_WRITE.search(name):
             return _may_write(call)
-        self._permits.refuse(call)
-        return f"`{call}` runs native code, which trainwatch cannot see into"
+        if self._permits.is_reading_samples:
+            self._permits.readers.add(package)
+        return Unseen(call)
 
 
 def _may_write(call: str) -> str:
@@ -127,12 +151,26 @@ def _name(function: Any) -> tuple[str, str]:
     if is_a(function, types.MethodType):
         function = function.__func__
     if is_a(function, type):
-        return library_of(function), class_name(function)
-    if is_a(function, types.BuiltinFunctionType) and function.__module__ is None:
-        return library_of(type(function.__self__)), function.__name__
-    if is_a(function, types.FunctionType, types.BuiltinFunctionType) or "cython_function" in type_name(function):
-        return str(function.__module__).partition(".")[0], function.__name__
-    return class_module(type(function)).partition(".")[0], type_name(function)
+        return _library(function), class_name(function)
+    if is_a(function, types.BuiltinFunctionType):
+        is_method = _is_method_of_an_object(function)
+        return _library(type(function.__self__)) if is_method else _top(home_of(function)), function.__name__
+    if is_a(function, types.FunctionType) or "cython_function" in type_name(function):
+        return _top(function.__module__), function.__name__
+    return _library(type(function)), type_name(function)
+
+
+def _library(cls: Any) -> str:
+    return _top(home_of(cls)) if class_module(cls) == "builtins" else library_of(cls)
+
+
+def _top(module: str | None) -> str:
+    return str(module).partition(".")[0]
+
+
+def _is_method_of_an_object(function: Any) -> bool:
+    owner = function.__self__ if is_a(function, types.MethodType, types.BuiltinFunctionType) else None
+    return owner is not None and not is_a(owner, type, types.ModuleType) and type_name(owner) != "PyCapsule"
 
 
 def _is_path(value: Any) -> bool:

@@ -21,7 +21,7 @@ class Permits:
 
     allowed: frozenset[str] = frozenset()  # each as its package and its own name: `h5py.File`
     is_requested: bool = False  # whether the user has asked for this work, which may then import and read samples
-    refused: list[str] = field(default_factory=list)  # the calls that have ended a run, and could be allowed
+    refused: list[str] = field(default_factory=list)  # the calls that have ended a trial, and could be allowed
     readers: set[str] = field(default_factory=set)  # the packages whose native code reads the samples
     is_reading_samples: bool = False
 
@@ -50,12 +50,6 @@ class Permits:
         while known != self.readers:
             known = set(self.readers)
             yield
-
-    def refuse(self, call: str) -> None:
-        if self.is_reading_samples:
-            self.readers.add(call.partition(".")[0])
-        elif call not in self.refused:
-            self.refused.append(call)
 
 
 def allowed_calls() -> list[str]:

@@ -75,6 +75,7 @@ _FORBIDDEN = {
     *("builtins.eval", "builtins.exec", "builtins.input", "builtins.breakpoint", "io.FileIO", "time.clock_settime"),
     *("csv.unregister_dialect", "gettext.install", "gettext.textdomain", "gettext.bindtextdomain", "time.tzset"),
     *("numpy.setbufsize", "torch.serialization.clear_safe_globals", "matplotlib.pyplot.install_repl_displayhook"),
+    *(f"pandas.{name}" for name in ("read_sql", "read_sql_query", "read_sql_table", "HDFStore", "read_clipboard")),
     *("weakref.finalize", "codecs.register", "codecs.unregister", "copyreg.pickle", "threading.Thread"),
     # To follow these would only take time: they end in a process, a connection, or the kernel itself.
     *("subprocess", "multiprocessing", "concurrent", "asyncio", "socket", "ssl", "http", "urllib.request", "importlib"),

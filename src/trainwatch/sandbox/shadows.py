@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import Any
 
 from trainwatch.libraries.others import ABC_REGISTRY
+from trainwatch.libraries.pytorch import BACKWARD_CLASS
 from trainwatch.libraries.static import class_bases, class_dict, class_module, class_name, class_qualname
 from trainwatch.notebook.history import is_user_file
 from trainwatch.notebook.source import MAGIC, Source
@@ -23,7 +24,7 @@ from trainwatch.sandbox.copying import Copying
 from trainwatch.sandbox.instrument import HOOKS, OWNER
 from trainwatch.values import fields, is_a
 
-_MADE_BY_TYPE = {"__dict__", "__weakref__", ABC_REGISTRY, "__abstractmethods__", "__del__", HOOKS}
+_MADE_BY_TYPE = {"__dict__", "__weakref__", ABC_REGISTRY, BACKWARD_CLASS, "__abstractmethods__", "__del__", HOOKS}
 _REAL = "__trainwatch_real__"
 
 
@@ -161,6 +162,13 @@ def is_users_class(cls: type) -> bool:
 
 
 def shadow_class(copier: Copying, real: type) -> Any:
+    try:
+        return _rebuilt_class(copier, real)
+    except (TypeError, AttributeError, LookupError, ValueError):  # a library's metaclass has rules of its own
+        return copier.barrier(f"the code uses the class `{class_name(real)}`, which cannot be copied")
+
+
+def _rebuilt_class(copier: Copying, real: type) -> Any:
     members = {name: member for name, member in class_dict(real).items() if name not in _MADE_BY_TYPE}
     header: dict[str, Any] = {name: members.pop(name) for name in ("__module__", "__slots__") if name in members}
     bases = tuple(copier.copy(base) for base in class_bases(real))
@@ -175,10 +183,7 @@ def shadow_class(copier: Copying, real: type) -> Any:
         return copier.copy(real)
     if not is_a(metaclass, type):
         return metaclass
-    try:
-        shadow: Any = copier.remember(real, copier.hooks.own(_empty_class(metaclass, class_name(real), bases, header)))
-    except Exception:  # a library's metaclass or base wants more than a name
-        return copier.barrier(f"the code uses the class `{class_name(real)}`, which cannot be copied")
+    shadow: Any = copier.remember(real, copier.hooks.own(_empty_class(metaclass, class_name(real), bases, header)))
     copier.imports.rebuilt.add(class_module(real))
     type.__setattr__(shadow, "__qualname__", class_qualname(real))
     # Methods come first, as an instance among the members may be hashed when it is copied.

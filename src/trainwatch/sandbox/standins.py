@@ -100,6 +100,8 @@ def stand_in(dotted: str, real: Any, copier: Copying) -> Any:
         return _writer_without_files(real)
     if dotted == "torch.compile":
         return compiled.compile_nothing
+    if dotted == "inspect.getmodule":
+        return lambda *args: copier.copy(real(*args))
     if dotted == "importlib.import_module":
         return copier.imports.module
     return pools.STAND_INS.get(dotted)

@@ -34,6 +34,7 @@ _EFFECTS = {
     ],
     "start a thread": ["threading.Thread.start"],
     "open a connection": ["socket.socket.__init__", "socket.getaddrinfo"],
+    "open a database": ["sqlite3.dbapi2.connect"],
     "change the environment": ["os.putenv", "os.unsetenv", "os.chdir"],
 }
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND

@@ -27,6 +27,7 @@ from trainwatch.memory.forecast.trust import ModelCopier
 from trainwatch.notebook.history import Notebook
 from trainwatch.notebook.source import INSTRUMENTED
 from trainwatch.sandbox import Budget, Sandbox, Stop
+from trainwatch.sandbox.natives import Unseen
 from trainwatch.sandbox.permits import Permits
 
 SECONDS = 60.0
@@ -111,7 +112,7 @@ class Rehearsal:
                 raise outcome.error
             if failure := failure or outcome.stopped or "":
                 if training.updates < 2 and not training.has_ended_a_loop:
-                    raise ForecastError(f"The step cannot be forecast, because {failure}.{_way_on(self.permits)}")
+                    raise ForecastError(f"The step cannot be forecast, because {failure}.{_way_on(outcome.stopped)}")
                 shown = "the training steps" if training.backwards else "its first loop, and has no training step"
                 notes[failure] = f"The forecast leaves out what follows {shown}, because {failure}."
             names = {**box.names(), **names}
@@ -119,8 +120,8 @@ class Rehearsal:
             return summarise(training, copier, loaders, names, devices, noted, size or given, self.blas_workspace)
 
 
-def _way_on(permits: Permits) -> str:
-    return f" If it only reads, allow it: `%trainwatch allow {permits.refused[-1]}`." if permits.refused else ""
+def _way_on(reason: str | None) -> str:
+    return f" If it only reads, allow it: `%trainwatch allow {reason.call}`." if isinstance(reason, Unseen) else ""
 
 
 def _reason(error: BaseException) -> str:
