@@ -59,14 +59,16 @@ def diagnose(
         crash, found = _examine_at_its_source(Crash(error, notebook, Allowance(seconds, memory, ram_limit)))
         gate = Gate(crash)
         card = _card(crash, found[0])
-    is_repairable = any(each.finding.fixes or each.finding.mismatches for each in found) or _may_vary(crash, found)
+    has_fixes = any(each.finding.fixes or each.finding.mismatches for each in found)
+    is_repairable = has_fixes or _may_vary(crash, found)
     if is_repairable or found[0].finding.shows_shapes:
         checking = (Patch("Trying a patch", "checking"),) if is_repairable else ()
         yield gate.shareable(replace(card, patches=checking, advice=""))
         with watchdog():
             card = _completed(card, crash, found)
     alternatives = next((each.finding.alternatives for each in found if each.rule == card.rule), ())
-    card = offering.with_native_call(card, crash)
+    if has_fixes or found[0].rank is None:
+        card = offering.with_native_call(card, crash)
     card = gate.shareable(replace(card, choices=(*card.choices, *alternatives)))
     yield replace(card, advice="") if card.patches else card
 

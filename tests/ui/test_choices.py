@@ -43,9 +43,10 @@ def test_the_choices_of_a_cell_that_failed_earlier_stay_choices(wiped):
 
 def test_only_a_verified_patch_has_the_primary_button(wiped):
     assert primary(wiped.run("height = 1\nheigth")) == ["Apply fix"]
-    (wiped.folder / "lib").mkdir()
-    (wiped.folder / "lib/far_away_module.py").touch()
-    result = wiped.run("import far_away_module")
+    (wiped.folder / "growing_module.py").touch()
+    wiped.check("import os, sys\nsys.path.insert(0, os.getcwd())\nimport growing_module")
+    (wiped.folder / "growing_module.py").write_text("def added(): pass")
+    result = wiped.run("growing_module.added()")
     assert result.card["patches"][0]["untried"] and not primary(result)
     assert result.shown(BUTTONS)["buttons"][0]["label"] == "Apply fix (not tried)"
     assert "&#10003;" not in "".join(bundle["text/html"] for bundle in result.bundles("text/html"))

@@ -17,7 +17,7 @@ from trainwatch.notebook.history import Notebook
 from trainwatch.notebook.places import failing_node, statement_column
 from trainwatch.notebook.source import Source, position
 from trainwatch.origin.expr import Expr, Scope
-from trainwatch.sandbox.shadows import visible_names
+from trainwatch.sandbox.namespaces import visible_names
 from trainwatch.values import UNKNOWN
 
 _COMPREHENSIONS = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"}

@@ -234,7 +234,8 @@ class Trial:
         ends_with_it = "backward" in (self.crash.site if hasattr(failing.node, "body") else failing).text
         has_run_backward = replay.passes_at_backward >= before.passes + (not ends_with_it)
         is_after_training = bool(plan.slices[1:]) and plan.slices[0].entries[-1].did.has_backward
-        return has_passed and (has_run_backward or not awaits_backward or is_after_training)
+        has_own_ideas = replay.loops.witness is None or replay.loops.witness.looks_further
+        return has_passed and (has_run_backward or not awaits_backward or is_after_training or not has_own_ideas)
 
     def _next_crash(self, replay: Rehearsal) -> Crash | None:
         error, notebook = replay.outcome.error, replay.box.as_notebook()

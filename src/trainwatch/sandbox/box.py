@@ -24,9 +24,9 @@ from trainwatch.sandbox.hooks import Hooks
 from trainwatch.sandbox.imports import lent, without_real_imports
 from trainwatch.sandbox.isolation import isolate
 from trainwatch.sandbox.monkeypatches import call_copies_of_patches
+from trainwatch.sandbox.namespaces import fill_namespace, visible_names
 from trainwatch.sandbox.observer import Observer
 from trainwatch.sandbox.scratch import is_path
-from trainwatch.sandbox.shadows import fill_namespace, visible_names
 from trainwatch.sandbox.tripwires import set_tripwires
 from trainwatch.values import UNKNOWN
 

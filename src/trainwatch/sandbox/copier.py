@@ -26,6 +26,7 @@ from trainwatch.sandbox.databases import Databases
 from trainwatch.sandbox.guard import Barrier, Guard
 from trainwatch.sandbox.hooks import Hooks
 from trainwatch.sandbox.imports import Imports
+from trainwatch.sandbox.namespaces import fill_namespace, visible_names
 from trainwatch.sandbox.scratch import Scratch
 from trainwatch.values import (
     ARRAY,
@@ -106,12 +107,12 @@ class Copier:
             if real is not self.notebook.namespace and fields(module) is real:
                 self.copy(module)
             if not self.has_copied(real):
-                shadows.fill_namespace(self, self.remember(real, {}), shadows.visible_names(real))
+                fill_namespace(self, self.remember(real, {}), visible_names(real))
         return self.copy(real)
 
     def adopt(self, names: dict[str, Any]) -> None:
         """Makes these the globals of a module that only this sandbox has."""
-        shadows.fill_namespace(self, self.remember(names, names), {})
+        fill_namespace(self, self.remember(names, names), {})
 
     def is_followed(self, dotted: str) -> bool:
         return policy.follows(dotted) and not self._is_opened(dotted) and not following.is_bridge(dotted)

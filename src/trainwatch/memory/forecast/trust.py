@@ -26,7 +26,7 @@ from trainwatch.sandbox.standins import Silent
 from trainwatch.values import UNKNOWN, is_a, resolve
 
 # Calls that only record a run. A forecast goes on without them.
-_RECORDERS = ("torch.serialization.save", "torch.utils.tensorboard.", "tensorboardX.", "wandb.", "mlflow.", "neptune.")
+_RECORDERS = ("torch.serialization.save", "torch.utils.tensorboard.", "wandb.", "mlflow.", "neptune.")
 _SAFE = (
     *("torch.nn.attention.", "torch.backends.cuda.sdp_kernel", "torch.jit.is_", "torch.backends.cudnn.version"),
     *("torch.backends.cudnn.is_", "torch.distributed.is_", "torch.distributed.distributed_c10d.is_"),
@@ -84,7 +84,7 @@ class ModelCopier(Copier):
     def _from_library(self, value: Any, module: str, name: str) -> Any:
         dotted = f"{module}.{name}"
         if dotted.startswith(_RECORDERS):
-            return _Recorder if isinstance(value, type) else Silent()
+            return Silent if isinstance(value, type) else Silent()
         if dotted in others.OPEN:
             return _open_to_read
         if self.arrays.dispatch.kernels.device == "cuda" and (answer := gpu.stand_in(module, name)):
@@ -94,14 +94,14 @@ class ModelCopier(Copier):
         return value if dotted.startswith(_SAFE) else super()._from_library(value, module, name)
 
     def _refused(self, value: Any) -> Any:
-        return _Recorder() if is_a(value, io.IOBase, others.FILE) and _is_output(value) else super()._refused(value)
+        return Silent() if is_a(value, io.IOBase, others.FILE) and _is_output(value) else super()._refused(value)
 
     def _instance(self, value: Any) -> Any:
         if type(value) in (dict, OrderedDict, set) and not value and not getattr(value, "__dict__", None):
             return type(value)()  # each module has a dozen empty tables of hooks
         dotted = f"{type(value).__module__}.{type(value).__name__}"
         if dotted.startswith(_RECORDERS):
-            return _Recorder()
+            return Silent()
         if (original := original_of(value)) is not UNKNOWN:
             return self.copy(original)
         if is_a(value, torch.jit.ScriptModule):
@@ -117,21 +117,8 @@ class _TrustedModule(types.ModuleType):
         vars(self)["__getattr__"] = lambda name: copier.copy(getattr(real, name))
 
 
-class _Recorder(Silent):
-    """A log or a file that takes everything and keeps nothing."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        pass
-
-    def __enter__(self) -> _Recorder:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        pass
-
-
 def _open_to_read(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-    return _Recorder() if set(mode) & set("wax") else builtins.open(file, mode, *args, **kwargs)
+    return Silent() if set(mode) & set("wax") else builtins.open(file, mode, *args, **kwargs)
 
 
 def _fill_if_small(name: str, fill: Any, /, *args: Any, **kwargs: Any) -> Any:

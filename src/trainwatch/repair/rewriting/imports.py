@@ -11,7 +11,7 @@ from trainwatch.evidence.code.nodes import function_of
 from trainwatch.origin.expr import Expr
 from trainwatch.plan import edits
 from trainwatch.plan.edits import Change
-from trainwatch.sandbox.shadows import visible_names
+from trainwatch.sandbox.namespaces import visible_names
 from trainwatch.values import fields, is_a
 
 

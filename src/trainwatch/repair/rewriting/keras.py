@@ -18,7 +18,7 @@ from trainwatch.plan.edits import Change
 from trainwatch.repair.rewriting.arrays import as_array
 from trainwatch.repair.rewriting.expressions import rewritten
 from trainwatch.repair.rewriting.imports import import_from
-from trainwatch.sandbox.shadows import visible_names
+from trainwatch.sandbox.namespaces import visible_names
 from trainwatch.values import ARRAY, attribute, is_a, of_kind, resolve
 
 _PREFIXES = {"sparse": "sparse_categorical", "categorical": "categorical", "binary": "binary"}
