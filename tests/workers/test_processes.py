@@ -26,6 +26,11 @@ class Doomed(Dataset):
     ),
     Case(
         "killed-worker",
+        "loader = DataLoader(Doomed(), batch_size=4, num_workers=1)\n---\nbatches = list(loader)",
+        says=("Choice 1: Set `batch_size` to 1", "Choice 2: Set `batch_size` to 2"),
+    ),
+    Case(
+        "killed-worker",
         "def load(i): return Doomed()[i]\nwith ProcessPoolExecutor(1) as pool:\n    list(pool.map(load, range(8)))",
         says=("A worker of the executor ended abruptly",),
     ),
