@@ -53,9 +53,9 @@ def home_of(native: Any) -> str | None:
     owner = name if is_a_class else getattr(native, "__qualname__", name).partition(".")[0]
     if module != "builtins" or _is_pythons_own(native if is_a_class else vars(builtins).get(owner)):
         return module
-    homes = (each for each, held in list(sys.modules.items()) if dict.get(fields(held), name) is native)
+    homes = (each for each, held in list(sys.modules.items()) if fields(held).get(name) is native)
     installed = [each for each in homes if not is_users_module(each)]
-    return min(installed, key=lambda each: (not policy.allows(each), not _is_extension(each)), default=None)
+    return min(installed, key=lambda each: (not policy.allows(each), not _is_extension(each), len(each)), default=None)
 
 
 def _is_pythons_own(value: Any) -> bool:
