@@ -24,7 +24,7 @@ def test_a_click_installs_a_shim_and_undo_removes_it(request, page):
     lab = request.getfixturevalue(page)
     lab.create(INSTALL, "print('answer', ancient.is_list([]))")
     lab.run_all()
-    lab.button("Apply fix (not verified)").click()
+    lab.button("Apply fix").click()
     expect(lab.output(1)).to_contain_text("answer True")
     lab.button("Undo").click()
     lab.sees("Fix undone.")

@@ -272,7 +272,6 @@ def test_mixed_devices(kernel):
             "lambda p, y: (real if p.dtype == torch.float32 else refuse)(p, y)", "<library>", "eval"))
         """,
         check="assert abs(loss - np.log(2)) < 1e-6",
-        status="unverified",
     ),
 )
 def test_rule(kernel, case):

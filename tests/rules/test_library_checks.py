@@ -72,6 +72,7 @@ for loaded in [name for name in sys.modules if name.startswith("curves")]:
         prelude=OLD_LIBRARY,
         says=("`Spline` is now `curves.fits.new.Spline`",),
         culprit="from curves.old",
+        check="assert type(fit).__module__ == 'curves.fits.new'",
     ),
     near_miss("stated-successor", "from curves.gone import Fit\n---\nfit = Fit()", prelude=OLD_LIBRARY),
 )

@@ -189,7 +189,7 @@ x = torch.rand(8, 4)
         says=("FileNotFoundError",),
     ),
     Case(
-        "never-filled",
+        "empty-glob",
         "import os\nfound = []\nfor _, _, names in os.walk('pics'):\n    found += names\n---\nmax(found)",
         says=("`pics` does not exist",),
     ),
