@@ -25,7 +25,7 @@ class Fix:
     shim: str | None = None
     is_rival: bool = False  # the evidence ranks it no lower than the finding's other rivals
     is_traced: bool = False  # the notebook shows that the name which it puts in stands for the missing one
-    is_port: bool = False  # it does what the old text did on older versions, so a later fault is not its doing
+    is_port: bool = False  # it gives the code what it had where it was written, so a later fault is not its doing
     twins: Sequence[Span] = ()  # further statements that it mends, which cannot have passed either
     gives: str = ""  # what it comes to, where the rule can say that better than the trial
     clears: Sequence[Cache] = ()  # the statements that have had their answers run again

@@ -115,7 +115,7 @@ class Search:
                     self._under_way = None
                     if (crash := verdict.next_crash) and len(candidate.fixes) < _MOST_FAULTS:
                         later.append((candidate.meeting(crash), self._vetted(crash, self.fixes_for(crash))))
-            if account := _why_halfway(candidate, verdict):
+            if account := _why_halfway(self.crash, candidate, verdict):
                 self._halfway.append(
                     Offer(candidate.fixes, patch_of(candidate, plan, Verdict("unverified", account)), Result())
                 )
@@ -134,13 +134,14 @@ class Search:
             yield from self._attempts(trial, candidate, alike or more)
 
 
-def _why_halfway(candidate: Candidate, verdict: Verdict) -> str | None:
+def _why_halfway(crash: Crash, candidate: Candidate, verdict: Verdict) -> str | None:
     """For a failed trial whose patch is worth having all the same."""
     if candidate.needs_proof:
         return None
     if isinstance(verdict, HasTrained):
         return "Not verified, because the training steps now pass, but a later part of `train` fails."
-    if isinstance(verdict, GotFurther) and [fix.is_port for fix in candidate.fixes] == [True]:
+    is_start_up = isinstance(crash.error, (ImportError, SystemExit)) and not candidate.fixes[0].is_choice
+    if isinstance(verdict, GotFurther) and len(candidate.fixes) == 1 and (candidate.fixes[0].is_port or is_start_up):
         return f"Not verified, because the code gets past this fault and then meets another. {verdict.account}"
     return None
 

@@ -188,7 +188,7 @@ class Trial:
             kind: type[Verdict] = Verdict
             if is_past_the_steps and not is_stuck and not obstacle and self._is_in_a_trainer:
                 kind = HasTrained
-            elif not is_stuck and (replay.loops.passes > before.passes or isinstance(self.crash.error, SyntaxError)):
+            elif not is_stuck and (replay.loops.passes > before.passes or self._has_begun_a_file(further)):
                 kind = GotFurther
             return kind("failed", account, None if is_stuck else further)
         if self._is_brief and replay.loops.watched and not replay.loops.passes:
@@ -214,6 +214,14 @@ class Trial:
     @property
     def _is_in_a_trainer(self) -> bool:
         return self.crash.site.called == "train" and self.crash.raised_in_library
+
+    def _has_begun_a_file(self, further: Crash | None) -> bool:
+        """The failing statement could not import or compile a file, and now fails inside what it has loaded."""
+        if isinstance(self.crash.error, SyntaxError):
+            return True
+        files = {site.source.file for site in self.crash.sites}
+        is_deeper = further is not None and any(site.source.file not in files for site in further.sites)
+        return isinstance(self.crash.error, ImportError) and is_deeper
 
     def _is_stuck(self, replay: Rehearsal, before: Loops) -> bool:
         has_got_further = replay.loops.passes > before.passes

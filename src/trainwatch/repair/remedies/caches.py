@@ -16,7 +16,7 @@ def clearing(caches: Sequence[Cached], fix: Fix | None = None) -> Fix:
     if fix and not caches:
         return fix
     names = listing(dict.fromkeys(each.name for each in caches))
-    fix = replace(fix, title=f"{fix.title}, and clear {names}") if fix else Fix(f"Clear {names}")
+    fix = replace(fix, title=f"{fix.title}, and clear {names}") if fix else Fix(f"Clear {names}", is_port=True)
     on_disk = listing(dict.fromkeys(_content(each) for each in caches if each.is_on_disk))
     cost = costs.files(sentences(fix.cost.text if fix.cost else "", f"It deletes {on_disk}.")) if on_disk else fix.cost
     return replace(fix, clears=tuple(dict.fromkeys(each.cache for each in caches)), cost=cost)

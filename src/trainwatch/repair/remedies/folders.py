@@ -19,7 +19,7 @@ def move_to(crash: Crash, folder: str, before: Expr) -> Fix:
         cost = costs.guess(f"`{lost[0]}` in {lost[1]} would no longer lead where it does now.")
     lines = lines_into(folder)
     means = "%cd" if lines[0].startswith("%") else "os.chdir"
-    return Fix(f"Work in `{folder}`, with `{means}`", [_insertion(crash, before, lines)], cost=cost)
+    return Fix(f"Work in `{folder}`, with `{means}`", [_insertion(crash, before, lines)], cost=cost, is_port=True)
 
 
 def advice_to_move(folder: str) -> str:
