@@ -148,3 +148,14 @@ def test_the_rest_of_a_function_calls_the_whole_of_it(wiped):
         found = depth([[[]]])
         """
     Story(wiped, cells).assert_as_if_right()
+
+
+def test_a_fault_in_a_worker_of_a_script_gets_its_patch(wiped):
+    (wiped.folder / "load.py").write_text(
+        "import torch\nclass Rows:\n    def __len__(self): return 2\n"
+        "    def __getitem__(self, i): return list(xrange(2))\n"
+        "rows = list(torch.utils.data.DataLoader(Rows(), num_workers=1))\n"
+    )
+    assert [patch["status"] for patch in wiped.run("%run load.py").card["patches"]] == ["verified"]
+    wiped.check("%trainwatch apply")
+    assert wiped.evaluate("len(rows)") == 2

@@ -42,3 +42,10 @@ def test_a_fault_in_a_file_that_could_not_be_imported(wiped, cell):
 def test_a_function_is_found_by_its_name(wiped, found):
     wiped.check("import math\ndown = math.floor")
     assert "end of the cell" in wiped.run(f"math.sqtr(4)\nassert {found}(1.5) == 1").card["patches"][0]["trial"]
+
+
+def test_old_code_may_test_for_the_tensor_types_of_a_gpu_that_is_not_there(wiped):
+    if wiped.evaluate("__import__('torch').cuda.device_count()"):
+        pytest.skip("there is a GPU")
+    result = wiped.run("import math, torch\nmath.sqtr(4)\nassert not isinstance(torch.ones(1), torch.cuda.FloatTensor)")
+    assert "end of the cell" in result.card["patches"][0]["trial"]

@@ -18,6 +18,7 @@ class Entry:
     f_lineno: int
     f_lasti: int
     tb_next: Entry | None = None
+    f_back: Any = None  # the real caller, for a frame of this process
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("tb_frame", "tb_lineno", "tb_lasti"):
@@ -32,7 +33,8 @@ class StandIn:
 def entries(traceback: Any) -> Iterator[Entry]:
     while traceback is not None:
         frame = traceback.tb_frame
-        yield Entry(frame.f_code, frame.f_globals, frame.f_locals, traceback.tb_lineno, traceback.tb_lasti)
+        place = traceback.tb_lineno, traceback.tb_lasti
+        yield Entry(frame.f_code, frame.f_globals, frame.f_locals, *place, f_back=frame.f_back)
         traceback = traceback.tb_next
 
 

@@ -71,6 +71,8 @@ def consequences(patch: Patch) -> str:
     took = f" ({duration(patch.seconds)} last time)" if patch.seconds and patch.seconds >= 0.5 else ""
     if patch.runs and patch.resumes:
         said.append(f"Runs {places(patch.runs)}{took}. Then goes on from {place(patch.resumes)}.")
+    elif patch.resumes and patch.resumes.source.startswith("%run "):
+        said.append(f"Runs the script of {place(patch.resumes)} from its start{took}.")
     elif patch.resumes:
         said.append(f"Goes on from {place(patch.resumes)}{took}. Nothing before it runs again.")
     if patch.kept_epochs is not None:

@@ -14,6 +14,7 @@ from trainwatch.libraries.pytorch import OPEN_EVENT_FILE, SET_PRINTING, SUMMARY_
 from trainwatch.sandbox import compiled, locks, pools, writers
 from trainwatch.sandbox.copying import Copying
 from trainwatch.sandbox.devices.arrivals import loading_into_ram
+from trainwatch.sandbox.devices.gpus import Gpus
 from trainwatch.values import fields
 
 _SILENCED = {
@@ -96,6 +97,8 @@ def stand_in(dotted: str, real: Any, copier: Copying) -> Any:
         return functools.partial(locks.Lock, copier.guard)
     if dotted == "torch.random.manual_seed":  # the real one seeds the GPUs too
         return sys.modules["torch"].default_generator.manual_seed
+    if module == "torch.cuda" and name.endswith("Tensor") and "cuda" not in Gpus.find().counts:
+        return real  # old code tests for these types, and without a GPU it can make none
     if dotted == SUMMARY_WRITER:
         return _writer_without_files(real)
     if dotted == "torch.compile":
