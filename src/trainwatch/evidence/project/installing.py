@@ -17,9 +17,9 @@ _FIRST_BUILDS = {
     "scipy": "1.5 1.7 1.9 1.11 1.14 1.16",
     "pandas": "1.1 1.3 1.5 2.1 2.2 2.3",
     "scikit-learn": "0.24 1.0 1.1 1.3 1.5 1.7",
-    "torch": "1.7 1.11 1.13 2.2 2.5 2.9",
-    "torchvision": "0.8 0.12 0.15 0.17 0.20 0.24",
-    "tensorflow": "2.5 2.8 2.12 2.16 2.20",
+    "torch": "1.7 1.10 1.13 2.2 2.5 2.9",
+    "torchvision": "0.8 0.11 0.15 0.17 0.21 0.24",
+    "tensorflow": "2.5 2.8 2.12 2.16 2.20 2.22",
 }
 _KERNEL = {"ipykernel", "ipython", "jupyter-client", "jupyter-core", "jupyter-trainwatch"}
 
