@@ -189,6 +189,7 @@ RUN = "options = run('lab3.chunking.ChunkApp', {})"
         check="assert line == 'E1 0.5 1.0 1.0'",
     ),
     Case("format-key", "scores = dict(loss=1)\nline = '%(lsos)d' % scores", check="assert line == '1'"),
+    Case("format-key", "scores = {'lsos': 1}\nline = '{loss}'.format(**scores)", check="assert scores['loss'] == 1"),
     Case("format-key", "scores = {'loss': 1}\n'{speed}'.format_map(scores)", says=("'speed', which `scores` lacks",)),
     near_miss("format-key", "scores = {}\n'{}'.format(scores['loss'])"),
 )

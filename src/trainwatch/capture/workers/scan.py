@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import time
 import weakref
 from collections import Counter
@@ -21,6 +22,7 @@ from trainwatch.sandbox import Budget
 from trainwatch.sandbox.arrays import ArrayCopier
 from trainwatch.sandbox.permits import Permits
 from trainwatch.values import is_a, is_plain, length, resolve, type_name
+from trainwatch.values.companions import companion_of
 from trainwatch.values.messages import account_of
 from trainwatch.values.privacy import Privacy
 
@@ -135,8 +137,14 @@ def _slice(replay: Replay, samples: Samples, target: Target, progress: Progress)
         replay.box.guard.check()
         file = file_of(replay.files(), [], None, error)
         if error is not None:
-            problem = damage_of(file)[0] or account_of(error, target.privacy)
+            problem = damage_of(file)[0] or _damage_of_its_data(file) or account_of(error, target.privacy)
             progress.failures.append(Bad(progress.done, file, problem))
         last = progress.layouts[-1][0] if progress.layouts else None
         progress.layouts.append((last if own == last else own, file))  # equal layouts share their memory
         progress.done += 1
+
+
+def _damage_of_its_data(header: str | None) -> str | None:
+    companion = companion_of(header) if header else None
+    defect = companion and companion.defect
+    return f"its data, `{os.path.basename(companion.path)}`, {defect}" if companion and defect else None

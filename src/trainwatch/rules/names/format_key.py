@@ -1,6 +1,7 @@
 """A format names a key that it is not given: `"{loss}".format(**metrics)`, `format_map` or `"%(loss)f" % metrics`.
 
-Where a key is another spelling of it, the patch corrects the one that the code uses less often, and else the format.
+Where a key is another spelling of it, the patch corrects the one that the code uses less often, then the one that is
+no word, and else the format.
 """
 
 from __future__ import annotations
@@ -16,8 +17,10 @@ from trainwatch.plan.edits import Change
 from trainwatch.repair.checks.names import cost_of_renaming
 from trainwatch.repair.rewriting.expressions import rewritten
 from trainwatch.rules import Crash, Expr, Finding, Fix, rule
+from trainwatch.spelling.dictionary import is_a_word
 from trainwatch.spelling.nearest import clear_nearest
 from trainwatch.spelling.same import is_spelling
+from trainwatch.spelling.words import is_abbreviation, words_of
 from trainwatch.values import disarmed, is_a
 
 
@@ -46,7 +49,7 @@ def format_key(crash: Crash) -> Finding | None:
     if meant is None:
         return Finding(title, sentences(held, came_from(holder)), texts.piece_of(places[0], key) or site)
     written = _written_keys(crash, meant)
-    if len(written) == 1 and _times_used(crash, key) > _times_used(crash, meant):
+    if len(written) == 1 and _standing(crash, key) > _standing(crash, meant):
         changes, old, new = [rewritten(written[0], key)], meant, key
     else:
         changes, old, new = _in_the_format(places, meant), key, meant
@@ -71,6 +74,10 @@ def _is_stored(literal: Expr) -> bool:
     parent = literal.source.parents.get(literal.node)
     is_in_a_dict = isinstance(parent, ast.Dict) and literal.node in parent.keys
     return is_in_a_dict or (isinstance(parent, ast.Subscript) and isinstance(parent.ctx, ast.Store))
+
+
+def _standing(crash: Crash, key: str) -> tuple[int, int]:
+    return _times_used(crash, key), sum(is_a_word(word) or is_abbreviation(word) for word in words_of(key))
 
 
 def _times_used(crash: Crash, key: str) -> int:
