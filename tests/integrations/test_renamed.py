@@ -217,6 +217,11 @@ def long_lived(tmp_path_factory):
         "import tensorflow as tf\n---\nscale = tf.keras.layers.experimental.preprocessing.Rescaling(2)",
         check="assert scale.scale == 2",
     ),
+    Case(
+        "relocated-name",
+        "import tensorflow as tf\n---\nnote = tf.Summary(value=[])",
+        says=("is from TensorFlow 1", "`tf.compat.v1.Summary`"),
+    ),
     Case("relocated-name", "from tensorflow.keras.utils import np_utils", check="assert np_utils.to_categorical"),
     Case("relocated-name", "from keras.layers.core import Highway", says=("No other place",), prelude=KERAS),
     Case(

@@ -58,6 +58,41 @@ from trainwatch.repair.rewriting import python2
         culprit="max()",
         check="assert bias.shape == (3,)",
     ),
+    Case(
+        "sample-from-set",
+        "import random\ndrawn = [random.sample(unseen, 2) for unseen in [{3, 4}]]",
+        says=("Python 3.11",),
+        check="assert sorted(drawn[0]) == [3, 4]",
+    ),
+    near_miss("sample-from-set", "import random\nrandom.sample(5, 2)"),
+    Case(
+        "gpu-required",
+        """
+        options = {"with_gpu": True}
+        ---
+        def prepare(settings):
+            if settings["with_gpu"]:
+                assert torch.cuda.is_available()
+            return "ready"
+        state = prepare(options)
+        """,
+        culprit="options =",
+        check="assert state == 'ready' and options == {'with_gpu': False}",
+    ),
+    Case("gpu-required", "if not torch.cuda.is_available():\n    raise RuntimeError('No GPU')", says=("insists",)),
+    near_miss("gpu-required", "assert torch.ones(1).is_cuda"),
+    Case(
+        "weights-only",
+        """
+        import argparse, shutil
+        torch.save({"settings": argparse.Namespace(width=3), "mean": np.ones(2)}, "made.pt")
+        shutil.copy("made.pt", "prepared.pt")
+        ---
+        data = torch.load("prepared.pt")
+        """,
+        check="assert data['settings'].width == 3",
+        choice=1,
+    ),
     near_miss("tensor-as-size", "nn.Parameter(torch.tensor(3))"),
     Case(
         "mask-negation",

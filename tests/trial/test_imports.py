@@ -49,3 +49,8 @@ def test_old_code_may_test_for_the_tensor_types_of_a_gpu_that_is_not_there(wiped
         pytest.skip("there is a GPU")
     result = wiped.run("import math, torch\nmath.sqtr(4)\nassert not isinstance(torch.ones(1), torch.cuda.FloatTensor)")
     assert "end of the cell" in result.card["patches"][0]["trial"]
+
+
+def test_an_embedding_is_made_from_a_tensor(wiped):
+    result = wiped.run("import math, torch\nmath.sqtr(4)\ntorch.nn.Embedding.from_pretrained(torch.ones(2, 2))")
+    assert "end of the cell" in result.card["patches"][0]["trial"]

@@ -188,7 +188,7 @@ class Trial:
             kind: type[Verdict] = Verdict
             if is_past_the_steps and not is_stuck and not obstacle and self._is_in_a_trainer:
                 kind = HasTrained
-            elif not is_stuck and (replay.loops.passes > before.passes or self._has_begun_a_file(further)):
+            elif not is_stuck and (replay.loops.passes > before.passes or self._is_past_the_fault(further)):
                 kind = GotFurther
             return kind("failed", account, None if is_stuck else further)
         if self._is_brief and replay.loops.watched and not replay.loops.passes:
@@ -215,12 +215,17 @@ class Trial:
     def _is_in_a_trainer(self) -> bool:
         return self.crash.site.called == "train" and self.crash.raised_in_library
 
-    def _has_begun_a_file(self, further: Crash | None) -> bool:
-        """The failing statement could not import or compile a file, and now fails inside what it has loaded."""
+    def _is_past_the_fault(self, further: Crash | None) -> bool:
+        """Without having passed its statement: that was a check which is now left out, or it loads a file that fails."""
         if isinstance(self.crash.error, SyntaxError):
             return True
+        if further is None or not further.sites:
+            return False
+        failing = self.crash.site.statement
+        if isinstance(failing.node, (ast.Assert, ast.Raise)):
+            return further.site.statement.text != failing.text
         files = {site.source.file for site in self.crash.sites}
-        is_deeper = further is not None and any(site.source.file not in files for site in further.sites)
+        is_deeper = any(site.source.file not in files for site in further.sites)
         return isinstance(self.crash.error, ImportError) and is_deeper
 
     def _is_stuck(self, replay: Rehearsal, before: Loops) -> bool:

@@ -13,7 +13,7 @@ from trainwatch.notebook.history import is_users_module
 from trainwatch.sandbox import locks, policy, writers
 from trainwatch.sandbox.copying import Copying
 from trainwatch.sandbox.instrument import HOOKS
-from trainwatch.values import UNKNOWN, fields, is_a
+from trainwatch.values import UNKNOWN, fields, is_a, is_subclass
 
 _CHECKED = policy.EFFECTFUL_METHODS | writers.METHOD_NAMES
 
@@ -74,7 +74,8 @@ def _is_real(copier: Copying, value: Any) -> bool:
 
 
 def _checked_method(copier: Copying, owner: Any, name: str) -> Any:
-    if is_a(owner, types.ModuleType, locks.Lock, *locks.SHARED):
+    takes_a_tensor = name == "from_pretrained" and is_subclass(owner, "torch.nn.Embedding", "torch.nn.EmbeddingBag")
+    if takes_a_tensor or is_a(owner, types.ModuleType, locks.Lock, *locks.SHARED):
         return UNKNOWN
     is_overridden = copier.hooks.is_instrumented(class_member(type(owner), name))
     if not is_overridden and (conducted := copier.conducts.method(owner, name)) is not None:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 from typing import Any
 
 from trainwatch.libraries import placement
 from trainwatch.libraries.pytorch import registered
+from trainwatch.machine import devices
 from trainwatch.origin.expr import Expr
 from trainwatch.values import MODULE, TENSOR, is_a
 
@@ -38,3 +40,15 @@ def device_of(value: Any) -> str | None:
     if is_a(value, MODULE):
         return next(filter(None, map(device_of, registered(value).values())), None)
     return None
+
+
+def why_no_gpu() -> tuple[str, str]:
+    """The end of a title, and the advice."""
+    gpus = devices.gpus()
+    if sys.modules["torch"].backends.cuda.is_built():
+        return "torch finds none and has only the CPU", gpus.why_none or "The driver is older than this torch needs."
+    if gpus.found:
+        return f"this torch is a CPU-only build, although the machine has a {gpus.found[0].model}", (
+            "Install a CUDA build of torch, and restart the kernel."
+        )
+    return "this torch is a CPU-only build", "Run on the CPU, or on a machine with a GPU and a CUDA build of torch."

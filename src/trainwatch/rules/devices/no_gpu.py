@@ -10,8 +10,7 @@ import ast
 import sys
 from collections.abc import Iterator
 
-from trainwatch.evidence.networks.devices import device_variable, names_a_gpu
-from trainwatch.machine import devices
+from trainwatch.evidence.networks.devices import device_variable, names_a_gpu, why_no_gpu
 from trainwatch.repair.rewriting.portable import conditions, portable
 from trainwatch.rules import Crash, Expr, Finding, Fix, Mismatch, costs, rule
 
@@ -41,22 +40,9 @@ def no_gpu(crash: Crash) -> Finding | None:
         if changes := portable(crash, sources, variable):
             title = f"Use `{variable}` in place of the GPU" if variable else "Use the GPU only where there is one"
             fixes.append(Fix(title, changes, cost=costs.note(_COST), is_port=True))
-    why, advice = _why(wants_mps)
+    why, advice = ("this torch has only the CPU", "Run on the CPU.") if wants_mps else why_no_gpu()
     title = f"{request}{inside} asks for {'an Apple' if wants_mps else 'a CUDA'} GPU, but {why}"
     return Finding(title, cause, culprit, fixes, {"torch": str(torch.__version__)}, advice, mismatches=needs)
-
-
-def _why(wants_mps: bool) -> tuple[str, str]:
-    if wants_mps:
-        return "this torch has only the CPU", "Run on the CPU."
-    gpus = devices.gpus()
-    if sys.modules["torch"].backends.cuda.is_built():
-        return "torch finds none and has only the CPU", gpus.why_none or "The driver is older than this torch needs."
-    if gpus.found:
-        return f"this torch is a CPU-only build, although the machine has a {gpus.found[0].model}", (
-            "Install a CUDA build of torch, and restart the kernel."
-        )
-    return "this torch is a CPU-only build", "Run on the CPU, or on a machine with a GPU and a CUDA build of torch."
 
 
 def _arguments(crash: Crash) -> Iterator[Expr]:
