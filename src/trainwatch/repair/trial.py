@@ -216,7 +216,7 @@ class Trial:
         return self.crash.site.called == "train" and self.crash.raised_in_library
 
     def _is_past_the_fault(self, further: Crash | None) -> bool:
-        """Without having passed its statement: that was a check which is now left out, or it loads a file that fails."""
+        """Without having passed its statement: that is a check which is now left out, or loads a file that fails."""
         if isinstance(self.crash.error, SyntaxError):
             return True
         if further is None or not further.sites:
