@@ -218,10 +218,11 @@ def long_lived(tmp_path_factory):
         check="assert scale.scale == 2",
     ),
     Case(
-        "relocated-name",
+        "tensorflow-one",
         "import tensorflow as tf\n---\nnote = tf.Summary(value=[])",
         says=("is from TensorFlow 1", "`tf.compat.v1.Summary`"),
     ),
+    near_miss("tensorflow-one", "import tensorflow as tf\n---\ntf.log(1.0)"),
     Case("relocated-name", "from tensorflow.keras.utils import np_utils", check="assert np_utils.to_categorical"),
     Case("relocated-name", "from keras.layers.core import Highway", says=("No other place",), prelude=KERAS),
     Case(
@@ -229,7 +230,6 @@ def long_lived(tmp_path_factory):
         "found = curves.smooth([1, 2], span=3)",
         says=("names `window` as its successor",),
         check="assert found == 3",
-        status="unverified",
         prelude=LIBRARY,
     ),
     Case(
@@ -237,7 +237,6 @@ def long_lived(tmp_path_factory):
         "found = curves.trend([1, 2], power=2)",
         says=("says that `degree` replaces `power`",),
         check="assert found == 2",
-        status="unverified",
         prelude=LIBRARY,
     ),
     near_miss("stated-keyword", "curves.smooth([], window=3)", LIBRARY),

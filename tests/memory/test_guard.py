@@ -104,7 +104,7 @@ import argparse, multiprocessing
 class Slices(torch.utils.data.Dataset):
     def __len__(self): return 100
     def __getitem__(self, index):
-        time.sleep(0.02)
+        time.sleep(30 if index == 99 else 0.02)  # a whole batch stays in memory until the guard has looked
         return torch.ones(2**19)
 def first_batch(*words):
     parser = argparse.ArgumentParser()

@@ -19,6 +19,7 @@ from trainwatch.notebook.history import Notebook, Run
 
 QUICK = 0.03  # a cell that ends within so many seconds is never looked at
 LONGEST_PAUSE = 0.25
+_NEAR_THE_LIMIT = 0.03  # the guard pauses no longer than this with about 256 MiB left
 _LINGER = 4.0  # so many seconds after a cell the thread is still looking out, as to wake it slows a quick cell
 _CURVE = 240
 
@@ -82,7 +83,7 @@ class Watcher:
         self._pause: float | None = None
         self._quick_cell_ended = -math.inf
         self._workers = 0
-        self._workers_due = 0.0
+        self._counted_at, self._counting_time = -math.inf, 0.0
         self._elsewhere = 0  # what the machine used beside this process when the workers were last counted
 
     def start(self) -> None:
@@ -132,8 +133,11 @@ class Watcher:
         # Counting workers takes milliseconds, so it waits until memory moves outside the kernel: the nearer the limit,
         # and so the shorter the pause, the less it has to move.
         moved = abs(host.used - kernel - self._elsewhere) > max(32 * MIB, (self._pause or 0) * GIB)
-        if moved or now > self._workers_due:
+        # The machine's figure can lag by some hundred MiB, which counts only right below the limit.
+        is_near = self._pause is not None and self._pause <= _NEAR_THE_LIMIT
+        interval = max(0.2, 20 * self._counting_time) if is_near else max(5, 1000 * self._counting_time)
+        if moved or now > self._counted_at + interval:
             started = time.thread_time()
             self._workers, self._elsewhere = ram.workers()[1], host.used - kernel
-            self._workers_due = now + max(5, 1000 * (time.thread_time() - started))
+            self._counted_at, self._counting_time = now, time.thread_time() - started
         return Sample(now - cell.began, kernel, self._workers, host)

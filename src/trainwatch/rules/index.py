@@ -458,6 +458,7 @@ CHECKS = {
     "tensor-dataset-lengths": "datasets.tensor_dataset",
     "tensor-division": "versions.tensor_division",
     "tensor-index": "values.tensor_index",
+    "tensorflow-one": "versions.tensorflow_one",
     "text-and-number": "names.text_and_number",
     "text-as-pattern": "tables.call_slips",
     "text-columns": "tables.text_columns",

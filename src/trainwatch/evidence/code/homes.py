@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 import types
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from trainwatch.evidence.code.modules import is_installed, public_submodules
 from trainwatch.libraries.keras import TF_KERAS
 from trainwatch.libraries.static import class_module
-from trainwatch.values import UNKNOWN, fields, is_a, resolve
+from trainwatch.values import UNKNOWN, fields, is_a
 
 _TF_KERAS = "tensorflow.keras"
 INNER = {"src", "legacy", "compat", "experimental", "python", "tests", "testing", "externals"}
@@ -57,13 +56,6 @@ def twin_of(module: str, name: str) -> str | None:
     """`tensorflow.keras` has kept much that `keras` has dropped."""
     twin = f"tensorflow.{module}"
     return twin if module.startswith("keras.") and _has(twin, name) and is_installed("tensorflow") else None
-
-
-def in_tensorflow_1(module: str, name: str) -> str | None:
-    """Its dotted name under `compat.v1`, if it is there."""
-    path = re.fullmatch(r"tensorflow(?:\._api\.v2)?((?:\.\w+)*)", module)
-    kept = path and f"tensorflow.compat.v1{path[1]}.{name}"
-    return kept if kept and resolve(kept) is not UNKNOWN else None
 
 
 def submodule_with(module: Any, name: str) -> str | None:

@@ -14,7 +14,7 @@ import types
 from typing import Any
 
 from trainwatch.evidence.code.access import failed_access
-from trainwatch.evidence.code.homes import in_tensorflow_1, package_of, submodule_with, twin_of
+from trainwatch.evidence.code.homes import package_of, submodule_with, twin_of
 from trainwatch.evidence.code.modules import IMPORTS, is_installed
 from trainwatch.evidence.imports.lost import is_library, is_standard
 from trainwatch.evidence.imports.place import Place
@@ -134,8 +134,6 @@ def _looked_up(use: Expr, owner: Any, module: str) -> Finding | None:
         new = reference(use, "tensorflow", changes) + twin.removeprefix("tensorflow")
         changes += [edits.replace(each.at(each.node.value), new) for each in _twins(use)]
         return Finding(title, _OLDER, use, [Fix(f"Write `{new}.{name}`", changes)])
-    if finding := _of_tensorflow_1(use, module):
-        return finding
     if end := _end_in(owner, use):
         ends = [each for each in (_end_in(owner, twin) for twin in _twins(use)) if each]
         changes = [edits.replace(each, f"{holder.text}.{each.node.attr}") for each in ends]
@@ -146,20 +144,6 @@ def _looked_up(use: Expr, owner: Any, module: str) -> Finding | None:
         fix = Fix(f"Write `{holder.text}.{path}`", [edits.rename(each, path) for each in _twins(use)], needs_proof=True)
         return Finding(f"In {version_name(module)}, {holder} has no `{name}`, but has `{path}`", _OLDER, use, [fix])
     return None
-
-
-def _of_tensorflow_1(use: Expr, module: str) -> Finding | None:
-    """What TensorFlow 2 has kept elsewhere as it was, such as `tf.log`, has a better place than `compat.v1`."""
-    kept = in_tensorflow_1(module, use.node.attr)
-    if kept is None or submodule_with(use.at(use.node.value).value, use.node.attr):
-        return None
-    new = reference(use, "tensorflow", []) + kept.removeprefix("tensorflow")
-    return Finding(
-        f"{use} is from TensorFlow 1, and {version_name(module)} has it only as `{new}`",
-        "This is a version problem. Much of `compat.v1` works only with graphs and sessions, so no edit is offered.",
-        use,
-        advice="Port this code to TensorFlow 2, or run it with `tf.compat.v1` after `disable_eager_execution()`.",
-    )
 
 
 def _withdrawn(crash: Crash) -> Finding | None:
