@@ -19,6 +19,12 @@ from jupyter_client.connect import write_connection_file
 
 CARD = "application/vnd.trainwatch.diagnosis+json"
 BUTTONS = "application/vnd.trainwatch.buttons+json"
+SCAN = "application/vnd.trainwatch.scan+json"
+
+PRESS_SCAN = """
+from trainwatch.frontends.watch import Trainwatch
+next(button for button in Trainwatch.active.cards.last.buttons if button.label == "Scan all samples").press()
+"""
 
 # A reset collects garbage, which is slow among so many modules unless they are frozen.
 _FORGET = """

@@ -4,16 +4,10 @@ import json
 
 import pytest
 from crashes import run_cells
-from kernels import CARD
+from kernels import CARD, PRESS_SCAN, SCAN
 
 from trainwatch.values.messages import without_literals
 from trainwatch.values.privacy import Privacy
-
-SCAN = "application/vnd.trainwatch.scan+json"
-PRESS = """
-from trainwatch.frontends.watch import Trainwatch
-next(button for button in Trainwatch.active.cards.last.buttons if button.label == "Scan all samples").press()
-"""
 
 PEOPLE = [
     ("Ottilie Brandvold", "ottilie.b@example.org", "512-44-9071", 4155550171, "plum-Otter-88", "K-20417"),
@@ -198,7 +192,7 @@ list(torch.utils.data.DataLoader(visits))
 
 def test_a_scan_gives_the_form_of_what_other_errors_quote(clinic):
     clinic.run(SAMPLES)
-    found = clinic.check(PRESS).bundles(SCAN)[-1]
+    found = clinic.check(PRESS_SCAN).bundles(SCAN)[-1]
     assert not [text for text in PRIVATE if text in json.dumps(found)]
     problems = [bad["problem"] for bad in found[SCAN]["bad"]]
     assert "invalid literal for int() with base 10: a text of 16 characters" in problems[1]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import SimpleITK as sitk
+from kernels import PRESS_SCAN, SCAN
 
 FILES = {
     "requirements.txt": "diskcache==3.1.1\nSimpleITK\n",
@@ -116,7 +117,6 @@ def test_from_the_first_failure_to_a_finished_round(kernel):
     (project / "imaging/ward1/2.raw").write_bytes(bytes(10))
     damaged = kernel.run(FIT)
     assert damaged.card["rule"] == "companion-file" and "2.raw" in damaged.card["title"]
-    card = "__import__('trainwatch').frontends.watch.Trainwatch.active.cards.last"
-    scanned = kernel.check(f"next(each for each in {card}.buttons if 'Scan' in each.label).press()")
-    [bad] = scanned.shown("application/vnd.trainwatch.scan+json")["bad"]
+    scanned = kernel.check(PRESS_SCAN)
+    [bad] = scanned.shown(SCAN)["bad"]
     assert bad["index"] == 2 and "`2.raw`, has 10 of the 128 bytes" in bad["problem"]

@@ -2,6 +2,7 @@
 
 import lmdb
 import pytest
+from kernels import PRESS_SCAN
 
 CACHING = """
 import h5py, numpy as np, torch
@@ -31,7 +32,6 @@ def test_a_trial_leaves_an_lmdb_database_as_it_was(wiped, is_allowed):
 def test_a_scan_adds_nothing_through_the_datasets_open_file(wiped):
     wiped.check(CACHING)
     wiped.run("list(torch.utils.data.DataLoader(features))")
-    card = "__import__('trainwatch').frontends.watch.Trainwatch.active.cards.last"
-    scanned = wiped.check(f"next(each for each in {card}.buttons if 'Scan' in each.label).press()")
+    scanned = wiped.check(PRESS_SCAN)
     assert "`h5py.require_dataset`" in scanned.shown("text/plain")
     assert wiped.evaluate("list(features.file)") == ["0", "1"]

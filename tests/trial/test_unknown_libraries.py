@@ -3,7 +3,7 @@
 import textwrap
 
 import pytest
-from kernels import BUTTONS
+from kernels import BUTTONS, PRESS_SCAN, SCAN
 
 LIBRARY = """
 import ctypes, functools, os, pickle, sqlite3, threading
@@ -303,9 +303,8 @@ def test_a_damaged_list_of_allowed_calls_is_named_and_kept(lab):
 def test_a_scan_reads_samples_as_the_loader_does(lab):
     lab.check(APP + "os.remove('1.vox'); os.remove('3.vox'); volumes = Volumes(6)")
     lab.run("list(DataLoader(volumes))")
-    buttons = "__import__('trainwatch').frontends.watch.Trainwatch.active.cards.last.buttons"
-    scanned = lab.check(f"next(each for each in {buttons} if 'Scan' in each.label).press()")
-    found = scanned.shown("application/vnd.trainwatch.scan+json")
+    scanned = lab.check(PRESS_SCAN)
+    found = scanned.shown(SCAN)
     assert found["scanned"] == 4 and [bad["index"] for bad in found["bad"]] == [1, 3]
 
 

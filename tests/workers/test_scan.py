@@ -1,18 +1,13 @@
 """The button that loads every sample."""
 
+from kernels import PRESS_SCAN, SCAN
 from photos import with_photos
-
-SCAN = "application/vnd.trainwatch.scan+json"
-PRESS = """
-from trainwatch.frontends.watch import Trainwatch
-next(button for button in Trainwatch.active.cards.last.buttons if button.label == "Scan all samples").press()
-"""
 
 
 def test_it_lists_every_bad_sample(wiped):
     with_photos(wiped, cut=[1, 14], rgba=[7]).run("list(DataLoader(photos, 4, num_workers=1))")
     (wiped.folder / "img" / "11.png").unlink()
-    found = wiped.check(PRESS).shown(SCAN)
+    found = wiped.check(PRESS_SCAN).shown(SCAN)
     assert (found["scanned"], found["total"]) == (16, 16)
     assert [(bad["index"], bad["file"]) for bad in found["bad"]] == [(i, f"img/{i:02d}.png") for i in (1, 7, 11, 14)]
     for bad, words in zip(found["bad"], ("truncated", "(8, 8, 4) where most have shape (8, 8, 3)", "not exist")):
@@ -21,7 +16,7 @@ def test_it_lists_every_bad_sample(wiped):
 
 def test_sizes_may_differ_under_the_users_own_collate(wiped):
     with_photos(wiped, cut=[1], wide=[7]).run("list(DataLoader(photos, 4, collate_fn=list))")
-    assert [bad["index"] for bad in wiped.check(PRESS).shown(SCAN)["bad"]] == [1]
+    assert [bad["index"] for bad in wiped.check(PRESS_SCAN).shown(SCAN)["bad"]] == [1]
 
 
 def test_it_scans_the_items_of_a_pool_and_changes_nothing(wiped):
@@ -30,7 +25,7 @@ def test_it_scans_the_items_of_a_pool_and_changes_nothing(wiped):
     )
     wiped.run("with mp.Pool(1) as pool:\n    pool.map(mean, paths)")
     wiped.check("state = random.getstate()")
-    assert [bad["index"] for bad in wiped.check(PRESS).shown(SCAN)["bad"]] == [1, 14]
+    assert [bad["index"] for bad in wiped.check(PRESS_SCAN).shown(SCAN)["bad"]] == [1, 14]
     wiped.check("assert not seen and state == random.getstate()")
 
 
@@ -40,7 +35,7 @@ def test_it_stops_before_a_write_that_it_cannot_redirect(wiped):
         "        if i == 12: pd.DataFrame().to_html('cache')\n        return super().__getitem__(i)"
     )
     wiped.run("caching = Caching(paths)\nlist(DataLoader(caching, 4))")
-    result = wiped.check(PRESS)
+    result = wiped.check(PRESS_SCAN)
     assert result.shown(SCAN)["scanned"] == 12 and "would write a file" in result.bundles(SCAN)[-1]["text/plain"]
     assert not (wiped.folder / "cache").exists()
 
@@ -51,7 +46,7 @@ def test_it_shows_progress_and_an_interrupt_keeps_what_was_found(wiped):
         "    def __getitem__(self, i): return i or super().__getitem__(i)\nendless = Endless(paths)"
     )
     wiped.run("list(DataLoader(endless, 4, collate_fn=list))")
-    request = wiped.send(PRESS)
+    request = wiped.send(PRESS_SCAN)
     wiped.collect(request, until=lambda result: "1 failed" in (result.shown("text/plain") or ""))
     wiped.interrupt()
     result = wiped.collect(request)

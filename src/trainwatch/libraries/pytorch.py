@@ -37,9 +37,9 @@ GLOBAL_HOOKS = (
         for kind in ("forward_pre", "forward", "backward_pre", "backward")
     ),
 )
+BACKWARD_CLASS = "_backward_cls"  # made with each `autograd.Function`, whose `backward` it calls
 
 # Operations, by the names under which a function mode sees them.
-BACKWARD_CLASS = "_backward_cls"  # made with each `autograd.Function`, whose `backward` it calls
 PACK = "_pack_padded_sequence"
 UNPACK = "_pad_packed_sequence"
 CAN_SHARE_DATA = "_has_compatible_shallow_copy_type"

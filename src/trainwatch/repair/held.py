@@ -29,9 +29,7 @@ class Held:
         self.box: Sandbox | None = None
         self._unpatched = unpatched
         self._inputs: dict[tuple[str, str], str | None] = {}  # the checksums that the old code has shown
-        self._assignments: dict[tuple[str, str], list[Expr]] = {}  # by the source and the targets
-        for statement in (each for site in crash.sites for each in _assignments_before(site)):
-            self._assignments.setdefault(_place(statement.source, statement.node), []).append(statement)
+        self._assignments: dict[tuple[str, str], list[Expr]] = unpatched._assignments if unpatched else _by_place(crash)
 
     def assignment(self, source: Source, node: ast.Assign) -> Expr | None:
         """The same statement in a dead frame that still has its value."""
@@ -80,6 +78,14 @@ class Held:
             box.guard.stop(reason)
         box.short_cuts.add(_SHORT_CUT)
         return box.copy(value)
+
+
+def _by_place(crash: Crash) -> dict[tuple[str, str], list[Expr]]:
+    """The assignments of the dead frames, by their source and their targets."""
+    found: dict[tuple[str, str], list[Expr]] = {}
+    for statement in (each for site in crash.sites for each in _assignments_before(site)):
+        found.setdefault(_place(statement.source, statement.node), []).append(statement)
+    return found
 
 
 def _place(source: Source, statement: ast.Assign) -> tuple[str, str]:

@@ -18,12 +18,11 @@ from trainwatch.notebook.history import is_users_module
 from trainwatch.notebook.source import Source
 from trainwatch.sandbox import policy
 from trainwatch.sandbox.instrument import Rewriter
-from trainwatch.values import fields
+from trainwatch.values import HEAP_TYPE, fields
 
 # These pass any call on to native code.
 _BRIDGES = ("ctypes", "mmap")
 _UNLISTED_TYPES = re.compile(r"\w*iterator|o?dict_(keys|values|items)|PyCapsule|NoneType|NotImplementedType|ellipsis")
-_HEAP_TYPE = 1 << 9
 _OF_ANY_CLASS = ("__dict__", "__weakref__")
 _NATIVE_MEMBERS = (types.MethodDescriptorType, types.WrapperDescriptorType, types.GetSetDescriptorType)
 
@@ -33,7 +32,7 @@ def is_bridge(module: str) -> bool:
 
 
 def is_python_class(cls: type) -> bool:
-    if not cls.__flags__ & _HEAP_TYPE:
+    if not cls.__flags__ & HEAP_TYPE:
         return False
     members = [member for name, member in class_dict(cls).items() if name not in _OF_ANY_CLASS]
     return not any(_is_native_member(member, cls) for member in members)

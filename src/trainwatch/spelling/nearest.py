@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import enum
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from trainwatch.spelling.same import is_spelling
 from trainwatch.spelling.slips import edit_distance
 from trainwatch.spelling.words import UNITS, visible, words_of
 
@@ -39,6 +40,12 @@ def nearest(wanted: str, candidates: Iterable[object]) -> list[str]:
     """The candidates that are close to `wanted`, best first. Those that are no strings are passed over."""
     ranks = {name: rank for name in _likely(wanted, candidates) if (rank := _rank(wanted, name))}
     return sorted(ranks, key=ranks.__getitem__)
+
+
+def meant_key(typed: str, keys: Sequence[object]) -> str | None:
+    """The nearest key, or the only one that it abbreviates."""
+    spellings = [key for key in keys if type(key) is str and is_spelling(typed, key)]
+    return clear_nearest(typed, keys) or (spellings[0] if len(spellings) == 1 else None)
 
 
 def equally_near(wanted: str, candidates: Iterable[object]) -> list[str]:

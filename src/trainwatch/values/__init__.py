@@ -49,7 +49,7 @@ _CONTAINERS = (list, tuple, dict, set, frozenset, str, bytes, range, deque, *_DI
 _MODULE_LISTS = ("torch.nn.Sequential", "torch.nn.ModuleList")
 
 
-_HEAP_TYPE = 1 << 9
+HEAP_TYPE = 1 << 9
 _is_base: Callable[[Any, Any], bool] = type.__subclasscheck__  # it reads the MRO, and asks no metaclass
 _classes: dict[str, Any] = {}  # by their dotted names, as a diagnosis asks for them thousands of times
 
@@ -68,7 +68,7 @@ def resolve(dotted: str) -> Any:
 def is_a(value: object, *kinds: type | str) -> bool:
     """Like `isinstance`, but takes roles and dotted names too, and never asks the value for its `__class__`."""
     cls: Any = type(value)
-    is_c_type = type(cls) is type and not cls.__flags__ & _HEAP_TYPE
+    is_c_type = type(cls) is type and not cls.__flags__ & HEAP_TYPE
     return _is_c_type_a(cls, kinds) if is_c_type else is_subclass(cls, *kinds)
 
 

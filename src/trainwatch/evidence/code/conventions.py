@@ -96,6 +96,7 @@ BACKPORTS = {
     "importlib_resources": "importlib.resources",
 }
 PYTHON_2 = {"cPickle": "pickle", "Queue": "queue", "ConfigParser": "configparser", "Tkinter": "tkinter"}
+NOW_STANDARD = {**PYTHON_2, **BACKPORTS}
 
 
 def distribution_of(module: str) -> str | None:

@@ -27,7 +27,6 @@ from trainwatch.model.phrases import count, listing, sentences
 from trainwatch.notebook import syntax
 from trainwatch.notebook.source import Source
 
-_NOW_STANDARD = {**usual.PYTHON_2, **usual.BACKPORTS}
 _MOST_PLACES = 6
 _MOST_NAMES = 12
 _SECONDS_TO_CHECK = 30
@@ -131,7 +130,7 @@ class Audit:
         name = re.escape(usual.distribution_of(module) or package).replace("_", "[-_]")
         gets_it = re.compile(rf"(?i)sys\.path|git clone|sys\.modules\[|(?:pip3?|conda) install .*\b{name}\b")
         is_deferred = any(isinstance(outer, syntax.FUNCTIONS) for outer in source.ancestors(node))
-        is_known = any(each.supplies(module) for each in self._pins) or package in _NOW_STANDARD
+        is_known = any(each.supplies(module) for each in self._pins) or package in usual.NOW_STANDARD
         if not is_known and (is_deferred or any(gets_it.search(each.text) for each in code)):
             self._perhaps_missing.add(package)
         else:
@@ -168,8 +167,8 @@ class Audit:
 
     def _not_installed(self, module: str) -> Problem:
         what = f"`{module}` is not installed."
-        if module in _NOW_STANDARD:
-            return Problem(what, f"Write `import {_NOW_STANDARD[module]} as {module}`.")
+        if module in usual.NOW_STANDARD:
+            return Problem(what, f"Write `import {usual.NOW_STANDARD[module]} as {module}`.")
         if module in usual.HOSTED:
             return Problem(what, f"It works only on {usual.HOSTED[module]}.")
         if entry := listed("", module):

@@ -24,7 +24,6 @@ from trainwatch.spelling.nearest import clear_nearest
 
 _OWN_FILES = re.compile(r"utils?|helpers?|models?|config|data(set)?|src|train|common")
 _THIS_PYTHON = {"this kernel's Python": sys.executable}
-_NOW_STANDARD = {**usual.PYTHON_2, **usual.BACKPORTS}
 _WELL_KNOWN = [*usual.PACKAGES, *(module.partition(".")[0] for modules in usual.ALIASES.values() for module in modules)]
 
 
@@ -102,8 +101,8 @@ def _own_notebook(site: Expr, module: str) -> Finding | None:
 
 def _meant(module: str) -> str | None:
     """The module that this one is a slip or an old name for."""
-    if module == "pytorch" or module in _NOW_STANDARD:
-        return _NOW_STANDARD.get(module, "torch")
+    if module == "pytorch" or module in usual.NOW_STANDARD:
+        return usual.NOW_STANDARD.get(module, "torch")
     package, dot, last = module.rpartition(".")
     spec = spec_of(package) if package else None
     folders = list(spec.submodule_search_locations or []) if spec else [os.getcwd()]
@@ -133,7 +132,7 @@ def _misspelt(site: Expr, module: str) -> Finding | None:
     aliases = [site.at(node) for node in site.node.names if isinstance(site.node, ast.Import)]
     named = next((each for each in aliases if f"{each.node.name}.".startswith(f"{module}.")), site)
     # Other cells may use an old name too.
-    keeps_its_name = module in _NOW_STANDARD and named is not site
+    keeps_its_name = module in usual.NOW_STANDARD and named is not site
     mismatch = (
         Mismatch.meaning(named, right) if keeps_its_name else Mismatch.name(named, [right + _below(named, module)])
     )

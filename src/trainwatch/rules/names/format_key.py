@@ -18,8 +18,7 @@ from trainwatch.repair.checks.names import cost_of_renaming
 from trainwatch.repair.rewriting.expressions import rewritten
 from trainwatch.rules import Crash, Expr, Finding, Fix, rule
 from trainwatch.spelling.dictionary import is_a_word
-from trainwatch.spelling.nearest import clear_nearest
-from trainwatch.spelling.same import is_spelling
+from trainwatch.spelling.nearest import meant_key
 from trainwatch.spelling.words import is_abbreviation, words_of
 from trainwatch.values import disarmed, is_a
 
@@ -44,8 +43,7 @@ def format_key(crash: Crash) -> Finding | None:
     keys = [*site.keywords, *(name for name in table if type(name) is str and allows(name))]
     title = f"The format needs {quoted(key)}, which {f'{holder} lacks' if holder else 'it is not given'}"
     held = sentences(f"It is given {quotes.keys(crash, {**site.keywords, **table}, 8, holder)}." if keys else "")
-    forms = [name for name in keys if is_spelling(key, name)]
-    meant = clear_nearest(key, keys) or (forms[0] if len(forms) == 1 else None)
+    meant = meant_key(key, keys)
     if meant is None:
         return Finding(title, sentences(held, came_from(holder)), texts.piece_of(places[0], key) or site)
     written = _written_keys(crash, meant)

@@ -13,8 +13,7 @@ from trainwatch.origin.names import assigned
 from trainwatch.origin.trail import is_before
 from trainwatch.repair.remedies.skipping import why_skipped
 from trainwatch.rules import Crash, Expr, Finding, Mismatch, rule
-from trainwatch.spelling.nearest import clear_nearest
-from trainwatch.spelling.same import is_spelling
+from trainwatch.spelling.nearest import meant_key
 from trainwatch.values import UNKNOWN, is_a, is_plain, item
 
 _ONLY_SHOWS = {"print", "display", "show", "info", "summary", "backward", "step", "zero_grad", "to_csv", "save"}
@@ -79,12 +78,6 @@ def _literal(steps: list[Expr]) -> tuple[str, Expr]:
     return f"It is set by `{made.span.source[:80]}` in {made.where}, and no other value has replaced it.", made
 
 
-def _meant(typed: str, keys: list[object]) -> str | None:
-    """The nearest key, or the only one that it abbreviates."""
-    spellings = [key for key in keys if type(key) is str and is_spelling(typed, key)]
-    return clear_nearest(typed, keys) or (spellings[0] if len(spellings) == 1 else None)
-
-
 def _lookup(crash: Crash, none: Expr, get: Expr, via: str) -> Finding:
     key, holder = get.arguments[0], get.at(get.node.func.value)
     keys, title = list(dict.keys(holder.value)), f"{none} is None, because {holder} has no such key"
@@ -96,7 +89,7 @@ def _lookup(crash: Crash, none: Expr, get: Expr, via: str) -> Finding:
     allows = quotes.names_in(crash, holder.value, holder)
     wanted, held = quotes.value_of(crash, key, key.value), quotes.shown_list(keys, allows, 8) or "none"
     cause = f"{get} in {get.where} does not find {wanted}. The keys are {held}."
-    near = _meant(key.value, keys) if type(key.value) is str else None
+    near = meant_key(key.value, keys) if type(key.value) is str else None
     if near is None or not allows(near) or not isinstance(key.setting.node, ast.Constant):
         return Finding(title, sentences(via, cause), get)
     return Finding(title, sentences(via, cause), key.setting, mismatches=[Mismatch.name(key, [near])])
