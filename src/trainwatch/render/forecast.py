@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from trainwatch.memory.forecast import ledger
-from trainwatch.memory.forecast.result import Forecast, Layer, LoaderCost, Saving
+from trainwatch.memory.forecast.result import Forecast, Layer, Saving
 from trainwatch.memory.units import MIB
-from trainwatch.model.phrases import count, format_bytes
+from trainwatch.model.phrases import format_bytes
 from trainwatch.render import charts, wording
 from trainwatch.render.charts import BLUE, box, bullet
 from trainwatch.render.html import GREEN, QUIET, RED, frame, prose
@@ -85,7 +85,7 @@ def _remarks(forecast: Forecast) -> list[str]:
             f"Each step leaves {format_bytes(forecast.growth)} behind, so the peak {counted}. "
             "A tensor that is kept without `.item()` or `.detach()` keeps its graph too.",
         )
-    return remarks + [_loader(loader) for loader in forecast.loaders]
+    return remarks + [str(loader) for loader in forecast.loaders]
 
 
 def _saving(saving: Saving, forecast: Forecast) -> str:
@@ -95,11 +95,3 @@ def _saving(saving: Saving, forecast: Forecast) -> str:
     now_fits = not forecast.fits and saving.peak + forecast.beside <= (forecast.usable or 0)
     peak = format_bytes(saving.peak) + ", which fits" * now_fits
     return f"{change} would save {format_bytes(saved)} ({saved / forecast.peak:.0%}), for a peak of {peak}."
-
-
-def _loader(loader: LoaderCost) -> str:
-    text = f"`{loader.name}` needs about {format_bytes(loader.bytes)} of host RAM: "
-    text += f"{loader.batches} batches of {format_bytes(loader.batch_bytes)}"
-    if not loader.workers:
-        return f"{text}."
-    return f"{text} in flight, and {format_bytes(loader.worker_bytes)} for {count(loader.workers, 'worker')}."

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import multiprocessing
-import time
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -15,19 +13,16 @@ from torch.utils.data import IterableDataset, default_collate
 from trainwatch.memory.forecast import ledger
 from trainwatch.memory.forecast.copies import FakeCopier
 from trainwatch.memory.forecast.kernels.base import size
-from trainwatch.memory.forecast.result import LoaderCost, Refusal
+from trainwatch.memory.forecast.loader_cost import LoaderCost
+from trainwatch.memory.forecast.result import Refusal
+from trainwatch.memory.forecast.sampling import Sampling
 from trainwatch.memory.forecast.shapes import tensors_in
 from trainwatch.memory.forecast.training import Training
 from trainwatch.sandbox.guard import Guard
 from trainwatch.sandbox.tripwires import replaced
-from trainwatch.values import type_name
 
 _SAMPLES = 64  # a custom `collate_fn` may pad to the longest, so it sees this many, time permitting
-_LOADING_SECONDS = 0.25
 _MOST_COLLATED = 8192
-# What a worker adds before it loads anything: the pages that it dirties after a fork, or its own Python and torch.
-_WORKER_BYTES = {"fork": 32 * 2**20}
-_SPAWNED_WORKER_BYTES = 256 * 2**20
 
 
 class BatchSize(NamedTuple):
@@ -38,7 +33,8 @@ class BatchSize(NamedTuple):
 class Loaders:
     def __init__(self, copier: FakeCopier, training: Training) -> None:
         self.copier, self.training, self.resizing = copier, training, training.resizing
-        self.costs: dict[int, tuple[Any, LoaderCost]] = {}
+        self.costs: dict[int, LoaderCost] = {}
+        self._samplings: dict[int, Sampling] = {}
         self._first: BatchSize | None = None
         self._first_trained: BatchSize | None = None
 
@@ -108,7 +104,7 @@ class Loaders:
     def _batches(self, loader: Any, most: int, sizes: Iterator[int]) -> Iterator[Any]:
         stacks = loader.collate_fn is default_collate
         with self._loading():
-            samples = _samples(loader, 2 if stacks else min(_SAMPLES, loader.batch_size))
+            samples = self._sampling(loader).samples(2 if stacks else min(_SAMPLES, loader.batch_size))
         if not stacks and most > _MOST_COLLATED:
             raise Refusal(f"a batch of {most:,} is too large to pass through `collate_fn`")
         if not samples:
@@ -139,25 +135,9 @@ class Loaders:
         for block in filter(None, map(self.copier.fakes.block, tensors)):
             if block.born:  # and not a view of the data set
                 block.role, block.counted = ledger.BATCH, on_device
-        self.costs.setdefault(id(loader), (loader, _cost(loader, sum(map(size, tensors)))))
+        if id(loader) not in self.costs:
+            self.costs[id(loader)] = self._sampling(loader).cost(sum(map(size, tensors)))
         return batch
 
-
-def _samples(loader: Any, count: int) -> list[Any]:
-    dataset, samples, deadline = loader.dataset, [], time.monotonic() + _LOADING_SECONDS
-    for sample in dataset if isinstance(dataset, IterableDataset) else map(dataset.__getitem__, loader.sampler):
-        samples.append(sample)
-        if len(samples) >= count or time.monotonic() > deadline:
-            break
-    return samples
-
-
-def _cost(loader: Any, batch_bytes: int) -> LoaderCost:
-    """Each worker has its prefetched batches, and the loose samples of the one that it is stacking."""
-    workers = loader.num_workers
-    prefetched = workers * (loader.prefetch_factor or 2)
-    batches = 1 + prefetched + max(workers, 1) + (max(prefetched, 1) if loader.pin_memory else 0)
-    context = loader.multiprocessing_context
-    method = context.get_start_method() if context else multiprocessing.get_start_method(allow_none=True)
-    each = _WORKER_BYTES.get(method or multiprocessing.get_all_start_methods()[0], _SPAWNED_WORKER_BYTES)
-    return LoaderCost(f"DataLoader({type_name(loader.dataset)})", workers, batch_bytes, batches, workers * each)
+    def _sampling(self, loader: Any) -> Sampling:
+        return self._samplings.setdefault(id(loader), Sampling(loader))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from trainwatch.memory.forecast.ledger import ACTIVATIONS
+from trainwatch.memory.forecast.loader_cost import LoaderCost
 
 
 class ForecastError(RuntimeError):
@@ -34,21 +35,6 @@ class Layer:
 class Saving:
     change: str
     peak: int
-
-
-@dataclass(frozen=True)
-class LoaderCost:
-    """The host RAM of a DataLoader, which is no part of the peak."""
-
-    name: str
-    workers: int
-    batch_bytes: int
-    batches: int  # in flight at one time
-    worker_bytes: int  # of all workers, without their batches
-
-    @property
-    def bytes(self) -> int:
-        return self.batch_bytes * self.batches + self.worker_bytes
 
 
 @dataclass(frozen=True)

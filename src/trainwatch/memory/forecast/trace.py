@@ -14,8 +14,9 @@ from trainwatch.libraries import static
 from trainwatch.memory.forecast import ledger
 from trainwatch.memory.forecast.copies import FakeCopier
 from trainwatch.memory.forecast.ledger import Ledger
+from trainwatch.memory.forecast.loader_cost import LoaderCost
 from trainwatch.memory.forecast.loaders import Loaders
-from trainwatch.memory.forecast.result import Layer, LoaderCost
+from trainwatch.memory.forecast.result import Layer
 from trainwatch.memory.forecast.training import Training
 from trainwatch.values import is_a
 
@@ -90,8 +91,8 @@ def summarise(
         accumulating=_accumulating(book, timeline) + extra,
         existing=timeline[0],
         growth=growth,
-        loaders=tuple(replace(cost, name=called.get(key, cost.name)) for key, (_, cost) in loaders.costs.items()),
-        beside=0 if on_cuda else sum(cost.bytes - cost.batch_bytes for _, cost in loaders.costs.values()),
+        loaders=tuple(replace(cost, name=called.get(key, cost.name)) for key, cost in loaders.costs.items()),
+        beside=0 if on_cuda else sum(cost.bytes - cost.batch_bytes for cost in loaders.costs.values()),
         devices=frozenset(devices),
         notes=notes,
         backwards=training.backwards,
