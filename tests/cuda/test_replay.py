@@ -117,10 +117,14 @@ def card_for(message):
             return next(cards)
 
 
-def test_the_drivers_reserve_is_not_taken_for_other_processes(replay):
+@pytest.mark.parametrize("is_old", [False, True], ids=["NVML tells it", "an old pynvml"])
+def test_the_drivers_reserve_is_not_taken_for_other_processes(replay, monkeypatch, is_old):
     was = replay("memory-beside-another")
+    if is_old:
+        monkeypatch.delattr(pynvml, "nvmlMemory_v2", raising=False)
     (gpu, _), [other] = report({}).devices, [size for pid, size in was["processes"] if pid != was["pid"]]
-    assert was["nvml_v2"]["reserved"] > 400 * MIB and gpu.total == was["total_memory"]
+    assert was["nvml_v2"]["reserved"] > 400 * MIB
+    assert gpu.total == pytest.approx(was["total_memory"], abs=32 * MIB if is_old else 0)
     assert gpu.parts["other processes"] == pytest.approx(other, abs=32 * MIB)
 
 
@@ -130,12 +134,14 @@ def test_whatever_follows_a_failed_assertion_asks_for_a_restart(replay, name):
     assert card.rule == "device-side-assert" and "Restart the kernel" in card.explanation
 
 
-def test_cublas_is_short_of_memory_only_on_a_gpu_that_is_full(replay):
-    message = ERRORS["assert-token-first-product"]["message"].replace("NOT_INITIALIZED", "ALLOC_FAILED")
+@pytest.mark.parametrize("status", ["ALLOC_FAILED", "NOT_INITIALIZED"])
+def test_cublas_is_short_of_memory_only_on_a_gpu_that_is_full(replay, status):
+    message = ERRORS["assert-token-first-product"]["message"].replace("NOT_INITIALIZED", status)
     replay("assert-token-first-product", others=30 * 2**30)
     assert card_for(message).rule == "device-side-assert"
     was = replay("memory-beside-another", others=30 * 2**30)
-    assert card_for(message).rule == "cuda-library-status"
+    card = card_for(message)
+    assert (card.rule, card.title) == ("cuda-library-start", "cuBLAS failed although cuda:0 has 46.5 GiB free")
     replay("memory-beside-another", others=was["total_memory"] - was["nvml_v2"]["used"])
     assert card_for(message).rule == "gpu-taken"
 

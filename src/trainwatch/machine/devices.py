@@ -77,6 +77,24 @@ def gpus() -> Gpus:
     return Gpus(tuple(replace(gpu, cap=_cap(cuda, gpu)) for gpu in described), "" if described else reason)
 
 
+def fullest_in_use() -> Gpu | None:
+    """For an error that names no GPU: of those on which torch has memory, or else its first, the fullest."""
+    found = gpus().found
+    return min([gpu for gpu in found if gpu.allocator.reserved] or found[:1], key=lambda gpu: gpu.free, default=None)
+
+
+def current_xpu() -> Gpu | None:
+    """The Intel GPU that torch works on. Only torch's own use is known."""
+    xpu = sys.modules.get("torch.xpu")
+    with contextlib.suppress(AttributeError, RuntimeError):  # an older torch has no counts, or the device is lost
+        if xpu and xpu.is_initialized():
+            index = xpu.current_device()
+            properties = xpu.get_device_properties(index)
+            allocator = Allocator(xpu.memory_allocated(index), xpu.memory_reserved(index))
+            return Gpu(f"xpu:{index}", properties.name, properties.total_memory, allocator.reserved, allocator)
+    return None
+
+
 def allocators() -> dict[str, Allocator]:
     """Torch's own count for each CUDA device. It is empty until torch has started CUDA."""
     cuda = _started_cuda()

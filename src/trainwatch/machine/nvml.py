@@ -15,6 +15,7 @@ T = TypeVar("T")
 SECONDS = 5.0  # without persistence mode, the driver first has to wake each GPU
 _ROOM_FOR_A_THREAD = 2**27  # of address space, for its stack and its heap
 _LARGEST_PID = 2**24
+_LEAST_RESERVE, _LARGEST_RESERVE = 2**25, 2**30  # an H100's is 480 MiB
 
 _asking: set[int] = set()  # by process id, as a fork does not inherit the thread
 
@@ -119,19 +120,21 @@ def _card(nvml: Any, handle: Any) -> Card:
         if nvml.nvmlDeviceGetMigMode(handle)[0] == nvml.NVML_DEVICE_MIG_ENABLE:
             return Card(uuid, model, problem="MIG divides it")  # the figures would be those of all its parts
     try:
-        total, used = _memory(nvml, handle)
+        memory = nvml.nvmlDeviceGetMemoryInfo(handle)
     except nvml.NVMLError as error:
         return Card(uuid, model, problem=str(error))
-    return Card(uuid, model, total, used, _processes(nvml, handle, total), generation=_generation(nvml, handle))
+    processes = _processes(nvml, handle, memory.total)
+    reserve = _reserve(nvml, handle, memory.used - sum(process.bytes or 0 for process in processes))
+    total, used = memory.total - reserve, max(memory.used - reserve, 0)  # as CUDA counts them
+    return Card(uuid, model, total, used, processes, generation=_generation(nvml, handle))
 
 
-def _memory(nvml: Any, handle: Any) -> tuple[int, int]:
-    """The total and the use, both without the driver's reserve, as CUDA counts them."""
+def _reserve(nvml: Any, handle: Any, unlisted: int) -> int:
+    """What the driver keeps for itself. NVML's first struct counts it as used."""
     with contextlib.suppress(Exception):
-        memory = nvml.nvmlDeviceGetMemoryInfo(handle, nvml.nvmlMemory_v2)
-        return memory.total - memory.reserved, memory.used
-    memory = nvml.nvmlDeviceGetMemoryInfo(handle)  # before driver 510 the reserve cannot be told from use
-    return memory.total, memory.used
+        return int(nvml.nvmlDeviceGetMemoryInfo(handle, nvml.nvmlMemory_v2).reserved)
+    # A driver or a pynvml from before release 510 does not tell. What no process has is then taken for it.
+    return unlisted if _LEAST_RESERVE <= unlisted <= _LARGEST_RESERVE else 0
 
 
 def _generation(nvml: Any, handle: Any) -> int | None:

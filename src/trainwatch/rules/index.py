@@ -94,6 +94,7 @@ CHECKS = {
     "csv-unreadable": "tables.csv_unreadable",
     "ctc-input": "values.ctc_input",
     "cuda-in-worker": "devices.cuda_in_worker",
+    "cuda-library-start": "devices.library_start",
     "damaged-image": "images.damaged_image",
     "damaged-sample": "workers.damaged_sample",
     "data-for-tensor": "training_api.data_for_tensor",
@@ -546,6 +547,7 @@ CHECKS = {
 }
 READERS = {
     "damaged-sample": "workers.damaged_sample",
+    "device-side-assert": "devices.pasted_assert",
     "mxnet-gpu-resize": "other_engines.mxnet_resize",
     "mxnet-shapes": "other_engines.mxnet_batch",
     "rank-exited": "ranks.aftermath",

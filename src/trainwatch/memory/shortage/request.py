@@ -19,6 +19,14 @@ from trainwatch.values import UNKNOWN
 SIZE = r"[\d.]+ ?(?:[KMGTPE]i?B|bytes)"
 _SMALL_DATA = 100 * MIB  # the trial copies data of this size whole
 LARGEST_CONTEXT = 2 * GIB  # of CUDA with its libraries, outside torch's allocator
+# The words by which an error shows its device. The host's come first, as they may go on to quote any path.
+_DEVICES = {
+    "cpu": r"DefaultCPUAllocator|for an array with shape|unable to mmap",
+    "mps": r"\bMPS\b",
+    "xpu": r"\bXPU\b|(?:UR|ZE)_RESULT_ERROR_OUT_OF_DEVICE|out of device memory on current platform",
+    "npu": r"\bNPU\b",
+    "cuda": r"(?i)\b(?:cuda|hip\b|(?:cu|hip)(?:blas|dnn|fft|solver|sparse))|Allocation on device|allocated so far",
+}
 
 
 @dataclass(frozen=True)
@@ -77,8 +85,11 @@ def shortage_of(crash: Crash) -> Shortage | None:
         return None
     holders = census(crash.notebook.namespace, (frame for frame, _ in traceback.walk_tb(crash.error.__traceback__)))
     requested = _size(rf"(?i)(?:tried|unable) to (?:allocate|mmap) ({SIZE})", message) or 0
-    if re.search(r"CUDA|HIP|MPS|XPU|CUBLAS|CUDNN", message):
-        return _on_gpu(message, requested, holders)
+    kind = next((kind for kind, words in _DEVICES.items() if re.search(words, message)), "cpu")
+    if kind != "cpu":
+        return _on_gpu(kind, message, requested, holders)
+    if re.search(r"(?i)device.memory|_STATUS_", message):  # of a device that is not known here
+        return None
     array = re.search(r"shape \(([\d, ]*)\) and data type (\S+)", message)
     shape = tuple(map(int, re.findall(r"\d+", array[1]))) if array else None
     # What exceeds all memory is refused at once, again and again. With fewer rows it might be granted, and filled.
@@ -90,16 +101,16 @@ def shortage_of(crash: Crash) -> Shortage | None:
     )
 
 
-def _on_gpu(message: str, requested: int, holders: list[Holder]) -> Shortage | None:
-    index = re.search(r"GPU (\d+)", message)
-    kind = "mps" if "MPS" in message else "xpu" if "XPU" in message else "cuda"
-    name = f"{kind}:{index[1] if index else 0}"
-    gpu = next((gpu for gpu in devices.gpus().found if gpu.name == name), None)
+def is_full(gpu: devices.Gpu) -> bool:
+    return gpu.free <= min(LARGEST_CONTEXT, gpu.total / 4)
+
+
+def _on_gpu(kind: str, message: str, requested: int, holders: list[Holder]) -> Shortage | None:
     capacity = _size(rf"({SIZE}) total capacity|total capaci?ty of ({SIZE})|max allowed:? ({SIZE})", message)
-    if capacity is None:  # one of NVIDIA's libraries speaks, and says the same for other faults
-        if gpu is None or gpu.free > min(LARGEST_CONTEXT, gpu.total / 4) or devices.lasting_error():
-            return None
-        capacity = gpu.total
+    if capacity is None:
+        return _without_figures(kind, requested, holders)
+    index = re.search(r"[GN]PU (\d+)", message)
+    name = f"{kind}:{index[1] if index else 0}"
     allocated = _size(rf"({SIZE}) (?:already|is) allocated|MPS allocated:? ({SIZE})", message)
     cached = _size(rf"({SIZE}) (?:is reserved by PyTorch but|cached)", message)
     if (reserved := _size(rf"({SIZE}) reserved in total", message)) and allocated is not None:
@@ -110,6 +121,24 @@ def _on_gpu(message: str, requested: int, holders: list[Holder]) -> Shortage | N
     if cap and free is not None and (allocated or 0) + (cached or 0) + free < cap:
         cap = None  # the device was full first
     return Shortage(name, cap or capacity, on_gpu, requested, None, None, free, allocated, cached, is_capped=bool(cap))
+
+
+def _without_figures(kind: str, requested: int, holders: list[Holder]) -> Shortage | None:
+    """A driver or a library speaks. NVIDIA's say the same for other faults, so NVML has to confirm it."""
+    gpu = devices.current_xpu() if kind == "xpu" else devices.fullest_in_use()
+    if gpu is None or not gpu.name.startswith(kind):
+        return None
+    if kind == "cuda" and (not is_full(gpu) or devices.lasting_error()):
+        return None
+    return Shortage(
+        gpu.name,
+        gpu.total,
+        tuple(holder for holder in holders if holder.device == gpu.name),
+        requested,
+        free=gpu.free if kind == "cuda" else None,
+        allocated=gpu.allocator.allocated,
+        cached=gpu.allocator.reserved - gpu.allocator.allocated,
+    )
 
 
 def _size(pattern: str, message: str) -> int | None:

@@ -30,9 +30,9 @@ _OF_A_LABEL, _OF_A_PROBABILITY = "n_classes", "_val >= zero"  # as in `t >= 0 &&
 @rule("device-side-assert")
 def device_side_assert(crash: Crash) -> Finding | None:
     lasting = crash.message if _ASSERT in crash.message else devices.lasting_error()
-    if not lasting:
+    found = re.search(r"\] Assertion `(.{1,160}?)` failed", native.heard())  # it goes to stderr, and into no exception
+    if not (lasting or found):
         return None
-    found = re.search(r"Assertion `(.{1,160}?)` failed", native.heard())  # it goes to stderr, and into no exception
     assertion = found[1] if found else ""
     evidence = {"the assertion": f"`{assertion}`"} if assertion else {}
     if _OF_A_PROBABILITY in assertion:

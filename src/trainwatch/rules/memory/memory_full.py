@@ -16,7 +16,7 @@ def memory_full(crash: Crash, shortage: Shortage) -> Finding | None:
     advice = "`%gpumem` lists all holders, and `%gpumem free` releases what no variable needs."
     if top is None or top.bytes < max(shortage.requested, shortage.capacity / 10):
         if not shortage.requested:
-            return None
+            return None if shortage.device == "cpu" else _by_the_figures(crash, shortage, advice)
         evidence = {**shortage.facts, **described(data_operands(crash, shortage)), **largest(shortage, 3)}
         title = f"{crash.site} needs {format_bytes(shortage.requested)}, and {shortage.place} has no room for it"
         return Finding(title, "", crash.site, evidence=evidence, advice=advice)
@@ -27,4 +27,17 @@ def memory_full(crash: Crash, shortage: Shortage) -> Finding | None:
         addition.source.span(addition.node.lineno) if addition else crash.site,
         evidence={**shortage.facts, **largest(shortage, 3)},
         advice=f"Keep less of it{' there, or move each item to the CPU' * (shortage.device != 'cpu')}. {advice}",
+    )
+
+
+def _by_the_figures(crash: Crash, shortage: Shortage, advice: str) -> Finding:
+    """A library or the driver has failed, and did not say what it asked for."""
+    sizes = {"free": shortage.free, "in tensors": shortage.held, "cached by torch": shortage.cached}
+    is_cached = (shortage.cached or 0) > shortage.capacity / 10
+    return Finding(
+        f"{shortage.place} has no room left for {crash.site}",
+        "Only torch's own tensors can use its cache, and `%gpumem free` hands it back." if is_cached else "",
+        crash.site,
+        evidence={**shortage.facts, **{name: format_bytes(size) for name, size in sizes.items() if size}},
+        advice=advice,
     )
