@@ -51,6 +51,35 @@ def test_a_version_1_container_sees_its_group_at_the_mount_point(proc, tmp_path)
     assert ram.ram() == ram.Ram(256 * MIB, 176 * MIB, container=True)
 
 
+def test_the_cached_inodes_of_many_files_are_free_and_other_slab_is_not(proc, tmp_path):
+    slab = f"slab_reclaimable {300 * MIB}\nslab_unreclaimable {20 * MIB}\nslab {320 * MIB}"
+    proc(
+        {
+            "self/cgroup": "0::/",
+            "self/mountinfo": f"30 25 0:26 / {tmp_path}/groups rw - cgroup2 cgroup2 rw",
+            "groups/memory.max": 512 * MIB,
+            "groups/memory.current": 510 * MIB,
+            "groups/memory.stat": f"anon {150 * MIB}\ninactive_file {40 * MIB}\nactive_file 0\n{slab}",
+        }
+    )
+    assert ram.ram().used == 170 * MIB
+
+
+@pytest.mark.parametrize(("kernel_memory", "used"), [(300 * MIB, 513 * MIB), (MIB // 2, 812 * MIB), (0, 812 * MIB)])
+def test_version_1_takes_kernel_memory_for_free_but_for_page_tables(proc, tmp_path, kernel_memory, used):
+    proc(
+        {
+            "self/cgroup": "4:memory:/",
+            "self/mountinfo": f"40 36 0:36 / {tmp_path}/memory ro - cgroup cgroup rw,memory",
+            "memory/memory.limit_in_bytes": 832 * MIB,
+            "memory/memory.usage_in_bytes": 832 * MIB,
+            "memory/memory.kmem.usage_in_bytes": kernel_memory,
+            "memory/memory.stat": f"total_rss {512 * MIB}\ntotal_inactive_file {20 * MIB}",
+        }
+    )
+    assert ram.ram().used == used
+
+
 def test_without_proc_psutil_answers(proc):
     assert (ram.ram().total, ram.ram().container) == (psutil.virtual_memory().total, False)
     assert ram.resident() == pytest.approx(psutil.Process().memory_info().rss, rel=0.05)

@@ -13,6 +13,7 @@ import psutil
 PROC = "/proc/self"
 # Mapped files up to this size are taken for the libraries' code. The rest is data, which the system drops at need.
 _LIBRARIES = 256 * 2**20
+_BYTES_PER_TABLE_BYTE = 512  # an entry of 8 bytes maps a page of 4 KiB
 
 
 @dataclass(frozen=True)
@@ -117,10 +118,18 @@ class _Group:
         return self._number("memory.max" if self.unified else "memory.limit_in_bytes")
 
     def usage(self) -> int:
-        """Without the page cache, which is given up before anything is killed."""
+        """Without the page cache and the cached names and inodes of files, which go before anything is killed."""
         usage = self._number("memory.current" if self.unified else "memory.usage_in_bytes") or 0
         stat, prefix = _table(f"{self.folder}/memory.stat"), "" if self.unified else "total_"
-        return max(usage - stat.get(f"{prefix}inactive_file", 0) - stat.get(f"{prefix}active_file", 0), 0)
+        pages = stat.get(f"{prefix}inactive_file", 0) + stat.get(f"{prefix}active_file", 0)
+        return max(usage - pages - self._reclaimable_slab(stat), 0)
+
+    def _reclaimable_slab(self, stat: dict[str, int]) -> int:
+        if self.unified:
+            return stat.get("slab_reclaimable", 0)
+        # Version 1 has one figure for all kernel memory. Of what stays, only the page tables grow with a training.
+        page_tables = (stat.get("total_rss", 0) + stat.get("total_mapped_file", 0)) // _BYTES_PER_TABLE_BYTE
+        return max((self._number("memory.kmem.usage_in_bytes") or 0) - page_tables, 0)
 
     def spare_swap(self) -> int | None:
         if self.unified:
