@@ -119,6 +119,18 @@ def long_lived(tmp_path_factory):
     Case(
         "removed-api",
         """
+        rows, log = xgb.DMatrix(X, y), {}
+        ---
+        trees = xgb.train({}, rows, 2, evals=[(rows, "own")], evals_result=log, feval=lambda p, d: ("m", 1.0))
+        """,
+        says=("`feval` got the raw margins",),
+        check="assert log['own']['m'] == [1, 1]",
+        choice=1,
+        prelude=BOOSTERS,
+    ),
+    Case(
+        "removed-api",
+        """
         def light():
             model = lgb.LGBMClassifier(n_estimators=3, verbose=-1)
             return model.fit(X, y, eval_set=held_out, verbose=10)

@@ -7,7 +7,7 @@ import pytest
 from crashes import Case, cases, judge, near_miss, run_cells, verify
 
 import trainwatch
-from trainwatch.machine.versions.installed import current, release
+from trainwatch.machine.versions.installed import current
 from trainwatch.machine.versions.kinds import Name
 from trainwatch.machine.versions.removals import RELEASES
 
@@ -160,15 +160,13 @@ def test_an_error_inside_a_library_that_is_no_known_version_problem_says_so(wipe
     assert f"version problem: none known for this error with pandas {current('pandas')}" in crash.text
 
 
-IN_FORCE = [each for each in RELEASES if release(current(each.library) or "") >= release(each.version)]
+IN_FORCE = [each for each in RELEASES if each.holds_for(current(each.library))]
 
 
 @pytest.mark.parametrize("entry", IN_FORCE, ids=lambda each: f"{each.library}-{each.version}")
 def test_the_installed_library_lacks_each_old_name_and_has_its_successor(entry):
     assert entry.source
     for name in (each for each in entry.removed if isinstance(each, Name) and each.module):
-        if name.dotted == "numpy.bool":  # NumPy 2 brought it back
-            continue
         with warnings.catch_warnings(), pytest.raises((ImportError, AttributeError)) as raised:
             warnings.simplefilter("ignore")
             exec(f"from {name.module} import {name.old}")

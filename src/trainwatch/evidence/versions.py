@@ -34,7 +34,8 @@ def succession(match: Match, message: str) -> str:
 
 def pin(match: Match) -> str:
     library, version = match.release.library, match.release.version
-    return f"use a Python before {version}" if library == "python" else f"pin `{library}<{version}`"
+    requirement = match.release.pin or f"{library}<{version}"
+    return f"use a Python before {version}" if library == "python" else f"pin `{requirement}`"
 
 
 def versions_fact(label: str, version_of: VersionOf, *libraries: str) -> dict[str, str]:

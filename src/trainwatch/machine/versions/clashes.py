@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from trainwatch.machine.versions.installed import named, release
 
@@ -43,18 +44,24 @@ class Clash:
 _TORCH = "https://github.com/pytorch/pytorch/"
 _BUILT_FOR_NUMPY_1 = r"numpy\.dtype size changed|numpy\.core\.multiarray failed to import|_ARRAY_API not found"
 
-CLASHES = (
+_NUMPY_2 = Clash(
+    *("torch", "2.3", "numpy", "2.0", "The conversion to and from arrays", "torch"),
+    message=f"Numpy is not available|Could not infer dtype of numpy|{_BUILT_FOR_NUMPY_1}",
+    source=_TORCH + "issues/132179",
+)
+# Its wheels for Windows were built against NumPy 1 for longer.
+_NUMPY_2_ON_WINDOWS = replace(
+    _NUMPY_2, fixed_in="2.4.1", breaks="On Windows, the conversion to and from arrays", source=_TORCH + "issues/131668"
+)
+
+_CLASHES = (
     Clash(
         *("torch", "2.0", "numpy", "1.24", "`SummaryWriter.add_histogram`", "torch.utils.tensorboard"),
         message="No loop matching the specified signature",
         line=r"np\.cumsum\(np\.greater\(counts, ?0, ?dtype",
         source=_TORCH + "issues/91516",
     ),
-    Clash(
-        *("torch", "2.3", "numpy", "2.0", "The conversion to and from arrays", "torch"),
-        message=f"Numpy is not available|Could not infer dtype of numpy|{_BUILT_FOR_NUMPY_1}",
-        source=_TORCH + "issues/132179",
-    ),
+    _NUMPY_2,
     Clash(
         *("torch", "1.13", "pillow", "10.0", "`SummaryWriter.add_image`", "torch.utils.tensorboard"),
         message="no attribute .?ANTIALIAS",
@@ -93,5 +100,12 @@ CLASHES = (
 )
 
 
-def clashes_with_message(message: str) -> list[Clash]:
-    return [clash for clash in CLASHES if re.search(clash.message, message)]
+def clashes_on(platform: str) -> tuple[Clash, ...]:
+    return tuple(_NUMPY_2_ON_WINDOWS if clash is _NUMPY_2 and platform == "win32" else clash for clash in _CLASHES)
+
+
+CLASHES = clashes_on(sys.platform)
+
+
+def clashes_with_message(message: str, among: tuple[Clash, ...] = CLASHES) -> list[Clash]:
+    return [clash for clash in among if re.search(clash.message, message)]

@@ -21,6 +21,7 @@ def _idle(functions: str, names: str, note: str) -> list[Keyword]:
 _LAYERS = "Dense Conv1D Conv2D Conv3D Convolution1D Convolution2D LSTM GRU SimpleRNN"
 _POOLS = "MaxPooling1D MaxPooling2D AveragePooling1D AveragePooling2D"
 _MODELS = "Sequential Functional Model"
+_CUDNN = [Name("keras.layers", f"CuDNN{kind}", f"keras.layers:{kind}", is_same=False) for kind in ("LSTM", "GRU")]
 _KERAS = (
     Release(
         "keras",
@@ -35,7 +36,6 @@ _KERAS = (
             *_renamed("Model", input="inputs", output="outputs"),
             Keyword("fit", "samples_per_epoch", note="`steps_per_epoch` counts batches, not samples."),
             Keyword("fit", "nb_val_samples", note="`validation_steps` counts batches, not samples."),
-            *(Name("keras.layers", f"CuDNN{kind}", f"keras.layers:{kind}", is_same=False) for kind in ("LSTM", "GRU")),
         ],
     ),
     Release(
@@ -54,8 +54,10 @@ _KERAS = (
         [
             Name("keras.utils", "np_utils", "keras:utils", is_same=False),
             Name("keras.wrappers", "scikit_learn", note="The package SciKeras has `KerasClassifier` now."),
+            *_CUDNN,
         ],
     ),
+    Release("keras", "2.4", "keras/layers/__init__.py in Keras 2.3.1, 2.4.3 and 2.6.0", _CUDNN, back_in="2.6"),
     Release(
         "keras",
         "3.0",
@@ -158,8 +160,9 @@ _TRANSFORMERS = (
     ),
 )
 
+_OLDER = "pytorch_lightning"
 _ON_THE_CPU = 'accelerator="cpu"'
-_LIGHTNING: list[Removal] = [
+_LIGHTNING_2: list[Removal] = [
     Keyword(
         "Trainer",
         "gpus",
@@ -171,27 +174,8 @@ _LIGHTNING: list[Removal] = [
         },
         note="`accelerator=` and `devices=` replace it.",
     ),
-    *_renamed("Trainer", tpu_cores="devices", num_processes="devices", terminate_on_nan="detect_anomaly"),
+    *_renamed("Trainer", tpu_cores="devices", num_processes="devices"),
     *_idle("Trainer", "auto_select_gpus", '`devices="auto"` is the default.'),
-    *_idle("Trainer", "flush_logs_every_n_steps", "The logger takes it now."),
-    Keyword(
-        "Trainer",
-        "progress_bar_refresh_rate",
-        cases={"0": "enable_progress_bar=False", "*": ""},
-        note="It only set how often the bar is drawn, which `TQDMProgressBar(refresh_rate=)` now does.",
-    ),
-    Keyword(
-        "Trainer",
-        "weights_summary",
-        cases={"None": "enable_model_summary=False", "*": ""},
-        note="It only set how much is printed, which `ModelSummary(max_depth=)` now does.",
-    ),
-    Keyword(
-        "Trainer",
-        "checkpoint_callback",
-        cases={"True": "enable_checkpointing={0}", "False": "enable_checkpointing={0}", "?": "callbacks+={0}"},
-        note="`enable_checkpointing=` takes a flag, and `callbacks=` a `ModelCheckpoint`.",
-    ),
     Keyword(
         "Trainer",
         "resume_from_checkpoint",
@@ -202,10 +186,37 @@ _LIGHTNING: list[Removal] = [
         Keyword("Trainer", old, cases={"False": ""}, note="The class `Tuner` does that now.")
         for old in ("auto_lr_find", "auto_scale_batch_size")
     ),
-    *_renamed("ModelCheckpoint", period="every_n_epochs", every_n_val_epochs="every_n_epochs"),
-    Keyword("Trainer", "test_dataloaders", "dataloaders", method="test"),
-    Keyword("Trainer", "val_dataloaders", "dataloaders", method="validate"),
 ]
+_LIGHTNING_1: dict[tuple[str, str], list[Removal]] = {  # by the last release with them, and the first without
+    ("1.4.9", "1.5"): [Keyword("ModelCheckpoint", "period", "every_n_epochs")],
+    ("1.5.10", "1.6"): [
+        Keyword("ModelCheckpoint", "every_n_val_epochs", "every_n_epochs"),
+        Keyword("Trainer", "test_dataloaders", "dataloaders", method="test"),
+        Keyword("Trainer", "val_dataloaders", "dataloaders", method="validate"),
+    ],
+    ("1.6.5", "1.7"): [
+        Keyword("Trainer", "terminate_on_nan", "detect_anomaly"),
+        *_idle("Trainer", "flush_logs_every_n_steps", "The logger takes it now."),
+        Keyword(
+            "Trainer",
+            "progress_bar_refresh_rate",
+            cases={"0": "enable_progress_bar=False", "*": ""},
+            note="It only set how often the bar is drawn, which `TQDMProgressBar(refresh_rate=)` now does.",
+        ),
+        Keyword(
+            "Trainer",
+            "weights_summary",
+            cases={"None": "enable_model_summary=False", "*": ""},
+            note="It only set how much is printed, which `ModelSummary(max_depth=)` now does.",
+        ),
+        Keyword(
+            "Trainer",
+            "checkpoint_callback",
+            cases={"True": "enable_checkpointing={0}", "False": "enable_checkpointing={0}", "?": "callbacks+={0}"},
+            note="`enable_checkpointing=` takes a flag, and `callbacks=` a `ModelCheckpoint`.",
+        ),
+    ],
+}
 
 _LIGHTGBM = "LGBMClassifier LGBMRegressor LGBMRanker LGBMModel"
 _STOPPING = {"None": "", "*": "callbacks+={library}.early_stopping({0})"}
@@ -238,7 +249,20 @@ _TABLES = (
             Member(_XGBOOST, "best_ntree_limit", value="{it}.best_iteration + 1"),
         ],
     ),
-    Release("xgboost", "3.0", "the docstrings in XGBoost 1.7.6", _renamed("train cv", feval="custom_metric")),
+    Release(
+        "xgboost",
+        "3.0",
+        "xgboost/training.py in XGBoost 2.1.4 and 3.0.0",
+        [
+            Keyword(
+                "train cv",
+                "feval",
+                "custom_metric",
+                note="With a built-in objective the function gets predictions, where `feval` got the raw margins.",
+                is_same=False,
+            )
+        ],
+    ),
     Release(
         "seaborn",
         "0.12",
@@ -270,8 +294,14 @@ RELEASES = (
     *_KERAS,
     *_TRANSFORMERS,
     *(
-        Release(name, "2.0", "https://lightning.ai/docs/pytorch/stable/home/migration_guide/from_1_6", _LIGHTNING)
+        Release(name, "2.0", "https://lightning.ai/docs/pytorch/stable/home/migration_guide/from_1_6", _LIGHTNING_2)
         for name in ("lightning", "pytorch_lightning")
+    ),
+    *(
+        # The package `lightning` is younger than these releases, so an older one of it does not help.
+        Release(name, first, f"the source of pytorch_lightning {last} and {first}.0", removed, pin=f"{_OLDER}<{first}")
+        for name in ("lightning", _OLDER)
+        for (last, first), removed in _LIGHTNING_1.items()
     ),
     Release(
         "pytorch_lightning",

@@ -10,9 +10,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Union
 
+from trainwatch.machine.versions.installed import release
+
 # How libraries refuse a keyword, up to its name. Keras prints a dict of all that it refuses.
 _REFUSES = (
-    r"(?:unexpected keyword argument|Invalid parameter) \W?|(?:not recognized|Unrecognized keyword)[^{]*\{(?:.*, )?'"
+    r"(?:unexpected keyword argument|Invalid parameter|has no property) \W?"
+    r"|(?:not recognized|Unrecognized keyword)[^{]*\{(?:.*, )?'"
 )
 
 
@@ -93,6 +96,7 @@ class Keyword:
     cases: Mapping[str, str] = field(default_factory=dict)
     note: str = ""
     method: str = ""  # where it is a method of those classes that has lost it
+    is_same: bool = True  # whether any value means the same under the new name
 
     def matches(self, message: str, code: str) -> str | None:
         text = f"{message} {code}"
@@ -118,6 +122,9 @@ class Positional:
     def matches(self, message: str, code: str) -> str | None:
         is_refused = re.search(rf"\b{self.function}\(\) takes [\w ]+ positional arguments? but", message)
         is_pandas = re.search(r"\b(?:DataFrame|NDFrame|StringMethods)\.|^(?:concat|drop)\(", message)
+        # Python 3.9 names no class, and people write a `split` of their own.
+        is_bare = re.match(rf"{self.function}\(\) takes (?:from 1 to )?{self.kept + 1} ", message)
+        is_pandas = is_pandas or (is_bare if "split" not in self.function or ".str." in code else None)
         return f"`{self.names.split()[0]}` of `{self.function}` by position" if is_refused and is_pandas else None
 
     @property
@@ -167,3 +174,9 @@ class Release:
     version: str
     source: str
     removed: Sequence[Removal]
+    back_in: str = ""  # the release that has them again
+    pin: str = ""  # the requirement that gives them back, where that is not any earlier release
+
+    def holds_for(self, version: str | None) -> bool:
+        given = release(version or "")
+        return given >= release(self.version) and not (self.back_in and given >= release(self.back_in))

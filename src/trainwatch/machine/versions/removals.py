@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from trainwatch.machine.versions import frameworks
-from trainwatch.machine.versions.installed import current, release
+from trainwatch.machine.versions.installed import current
 from trainwatch.machine.versions.kinds import (
     ComparisonDtype,
     Keyword,
@@ -37,6 +37,7 @@ _PANDAS = "https://pandas.pydata.org/docs/whatsnew/v{}.0.html".format
 _MATPLOTLIB = "https://matplotlib.org/stable/api/prev_api_changes/api_changes_{}.0.html".format
 _SKLEARN = "the deprecation warnings in scikit-learn {}".format
 
+_GET_CMAP = Name("matplotlib.cm", "get_cmap", "matplotlib.pyplot:get_cmap")
 _TABLES = "DataFrame Series"
 _CSV = "read_csv read_table"
 _TREES = "Forest|Tree|GradientBoosting"
@@ -56,8 +57,9 @@ RELEASES = (
         "numpy",
         "1.24",
         _NUMPY("1.24"),
-        [*_moved("numpy", "builtins", "float int bool object str complex"), ComparisonDtype()],
+        [*_moved("numpy", "builtins", "float int object str complex"), ComparisonDtype()],
     ),
+    Release("numpy", "1.24", _NUMPY("1.24"), _moved("numpy", "builtins", "bool"), back_in="2.0"),
     Release(
         "numpy",
         "2.0",
@@ -116,7 +118,10 @@ RELEASES = (
             Member("Styler", "hide_index", call='{it}.hide(axis="index")'),
             Member("Styler", "render", "to_html"),
             Value(r"orient \W?{}\W? not understood", "r(?:ecord)?", '"records"'),
-            Value(r"Passing in \W?{}\W? dtype with no precision", "datetime64", '"datetime64[ns]"'),
+            *(
+                Value(message, "datetime64", '"datetime64[ns]"')
+                for message in (r"Passing in \W?{}\W? dtype with no precision", r"Casting to unit-less dtype \W?{}")
+            ),
             Name("pandas", "np", "numpy:"),
             Name("pandas", "datetime", "datetime:datetime"),
             *(
@@ -339,7 +344,16 @@ RELEASES = (
         "matplotlib",
         "3.11",
         _MATPLOTLIB("3.11"),
-        [Name("matplotlib.cm", "get_cmap", "matplotlib.pyplot:get_cmap"), Keyword("boxplot", "labels", "tick_labels")],
+        [replace(_GET_CMAP, note="Release 3.9.0 lacked it too."), Keyword("boxplot", "labels", "tick_labels")],
+    ),
+    # After the later one, which is the likelier where a text states no version.
+    Release(
+        "matplotlib",
+        "3.9.0",
+        "matplotlib/cm.py in matplotlib 3.9.0 and 3.9.1",
+        [_GET_CMAP],
+        back_in="3.9.1",
+        pin="matplotlib>=3.9.1,<3.11",
     ),
     Release(
         "torch",
@@ -413,5 +427,5 @@ def in_force(old: str) -> Iterator[tuple[Release, Removal]]:
     """The entries for this name or keyword whose release has been installed."""
     for each in RELEASES:
         for removal in each.removed:
-            if getattr(removal, "old", None) == old and release(current(each.library) or "") >= release(each.version):
+            if getattr(removal, "old", None) == old and each.holds_for(current(each.library)):
                 yield each, removal

@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from trainwatch.libraries.wrapping import Wrapping
-from trainwatch.machine.versions.installed import loaded, release
+from trainwatch.machine.versions.installed import loaded
 from trainwatch.machine.versions.kinds import ComparisonDtype, Member, Name, Removal
 from trainwatch.machine.versions.removals import RELEASES
 from trainwatch.values import UNKNOWN, fields, resolve
@@ -77,7 +77,7 @@ def restorations(library: str, removal: Removal) -> Iterator[_Assignment]:
 
 def _names(library: str) -> Iterator[_Assignment]:
     for each in RELEASES:
-        if each.library == library and release(loaded(library) or "") >= release(each.version):
+        if each.library == library and each.holds_for(loaded(library)):
             for removal in each.removed:
                 yield from restorations(library, removal)
 

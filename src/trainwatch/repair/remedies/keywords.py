@@ -187,7 +187,8 @@ def _from_table(call: Expr, row: Row, value: object) -> Step | None:
     old, given = removal.old, call.keywords[removal.old]
     why = sentences(f"`{old}=` is gone from {named(library)}.", removal.note)
     if removal.new:
-        return _renamed(old, removal.new, sentences(f"`{old}` has become `{removal.new}`.", removal.note))
+        step = _renamed(old, removal.new, sentences(f"`{old}` has become `{removal.new}`.", removal.note))
+        return step if removal.is_same else replace(step, cost=costs.guess(removal.note))
     if old == "batch_input_shape":
         moved = input_before(call, given)
         return Step(old, "put an `Input` with that `batch_shape` first", why, changes=moved) if moved else None

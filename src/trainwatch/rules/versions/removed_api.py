@@ -14,7 +14,7 @@ from trainwatch.evidence.versions import YES, pin, removal_title, second_environ
 from trainwatch.libraries.static import class_name, mro
 from trainwatch.logs import Failure, Report
 from trainwatch.logs.versions import versions_of
-from trainwatch.machine.versions.installed import current, library_named, module_of, named, release
+from trainwatch.machine.versions.installed import current, library_named, module_of, named
 from trainwatch.machine.versions.kinds import ComparisonDtype, Keyword, Member, Name
 from trainwatch.machine.versions.removals import Match, matches
 from trainwatch.model.phrases import sentences
@@ -34,7 +34,7 @@ def removed_api(crash: Crash) -> Finding | None:
     for match in matches(_with_bases(crash), _callees(crash)):
         library = match.release.library
         user = user_of(crash, library)
-        if user is None or release(current(library) or "") < release(match.release.version):
+        if user is None or not match.release.holds_for(current(library)):
             continue
         if finding := _in_own_code(crash, match) or (None if user.expr else _in_a_library(crash, match, user)):
             return with_pins(crash, finding, module_of(library), match.release.version)
@@ -107,7 +107,7 @@ def removal_in_text(found: re.Match[str], failure: Failure, report: Report) -> F
     stated = versions_of(failure).own
     for match in matches(failure.message, " ".join(frame.source for frame in failure.frames[-8:])):
         library = match.release.library
-        if library in stated and release(stated[library]) < release(match.release.version):
+        if library in stated and not match.release.holds_for(stated[library]):
             continue
         package = package_that_uses(failure, library)
         is_used_by_package = package and isinstance(match.removal, (Name, Member, ComparisonDtype))

@@ -10,7 +10,7 @@ import re
 from trainwatch.evidence.versions import YES, removal_title, second_environment
 from trainwatch.logs import Failure, Report
 from trainwatch.logs.versions import versions_of
-from trainwatch.machine.versions.clashes import Clash, clashes_with_message
+from trainwatch.machine.versions.clashes import Clash, clashes_on, clashes_with_message
 from trainwatch.machine.versions.installed import current, library_named
 from trainwatch.machine.versions.removals import matches
 from trainwatch.model.phrases import sentences
@@ -67,10 +67,16 @@ def clash_in_text(found: re.Match[str], failure: Failure, report: Report) -> Fin
 
 def pasted_clash(failure: Failure) -> Clash | None:
     stated = versions_of(failure).own
-    for clash in clashes_with_message(failure.message):
+    for clash in clashes_with_message(failure.message, clashes_on(_platform(failure))):
         has_frame = package_that_uses(failure, clash.other) == clash.library
         has_line = clash.line and any(re.search(clash.line, f.source) and not f.function for f in failure.frames)
         is_certain = re.search(_ONLY_FROM_TORCH, failure.message) and clash.library in stated
         if (has_frame or has_line or is_certain) and clash.allows(stated.get(clash.library), stated.get(clash.other)):
             return clash
     return None
+
+
+def _platform(failure: Failure) -> str:
+    """Of the machine that the text comes from, as far as the table cares."""
+    text = "\n".join([failure.before, *(frame.file or "" for frame in failure.frames)])
+    return "win32" if re.search(r"\b[A-Za-z]:\\\w|\\site-packages\\|win_amd64|\bWindows[ -]\d", text) else ""
