@@ -32,7 +32,7 @@ def diverging(record: Record) -> Iterator[Training]:
             finite = [loss for _, loss in training.curve if math.isfinite(loss)]
             # One spike is none, unless the loss has overflowed after it.
             last = finite[-3:] if len(finite) == len(training.curve) else finite[-1:]
-            if min(last) > _GROWTH * first and min(finite) > 0 and _is_lasting(training, finite):
+            if last and min(last) > _GROWTH * first and min(finite) > 0 and _is_lasting(training, finite):
                 yield training
 
 
