@@ -28,6 +28,7 @@ from trainwatch.kernel.report import report_button
 from trainwatch.kernel.rescue import Rescue
 from trainwatch.kernel.scan import Scans
 from trainwatch.kernel.settings import Settings
+from trainwatch.kernel.tasks import Tasks
 from trainwatch.kernel.threads import Threads
 from trainwatch.kernel.warm_up import WarmUp
 from trainwatch.kernel.watching import Watching, intended_button
@@ -80,18 +81,20 @@ class Trainwatch(Configurable):
         self.repairs = repairs = Repairs(shell, notebook, recorder, cards, settings)
         self.link = Link(shell, notebook, recorder, cards, repairs)
         threads = Threads(notebook, recorder, cards)
+        tasks = Tasks(notebook, recorder, cards, settings)
         memory = Memory(shell, notebook, recorder, cards, settings)
         self.parts: list[Part] = [
             recorder,
             repairs,
             self.link,
             Magics(shell, notebook, cards, repairs, rescue, allowing, watching),
-            Wrappers(threads.lost_worker),
+            Wrappers(threads.lost_worker, tasks.failed),
             threads,
             memory,  # before the hook, so that the guard never interrupts a diagnosis
             MemoryMagics(shell, notebook, memory),
             Commands(shell, notebook, recorder, cards),  # before the hook, as a command fails before its cell does
             watching,  # before the hook, so that no sample is open during a diagnosis
+            tasks,  # before the hook, so that the cell's own card is the last
             hook,
             ClashNotices(shell, recorder),  # after the hook, so as not to repeat a card
             WarmUp(shell, recorder, self._load_widgets),

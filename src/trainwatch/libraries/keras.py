@@ -15,6 +15,7 @@ Shape = tuple[Optional[int], ...]
 LAYER, MODEL, CALLBACK = "keras.layers.Layer", "keras.Model", "keras.callbacks.Callback"
 OPTIMIZER, METRIC, SYMBOLIC = "keras.optimizers.Optimizer", "keras.metrics.Metric", "keras.KerasTensor"
 DATASET = "tensorflow.data.Dataset"
+ITERATORS = ("tensorflow.data.Iterator", "tensorflow.data.NumpyIterator")
 CONVOLUTION = "keras.src.layers.convolutional.base_conv.BaseConv"
 TRANSPOSED_CONVOLUTION = "keras.src.layers.convolutional.base_conv_transpose.BaseConvTranspose"
 IMAGE_ITERATOR = "keras.src.legacy.preprocessing.image.Iterator"

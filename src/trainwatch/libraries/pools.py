@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trainwatch.libraries.static import fields, lineage
-from trainwatch.libraries.wrapping import NOTE, Witness, Wrapping, quietly
+from trainwatch.libraries.wrapping import NOTE, Witness, Wrapping, callers, quietly
 
 REMOTE_TRACEBACKS = ("RemoteTraceback", "_RemoteTraceback")  # the class of a task's `__cause__`
 FUTURES = "concurrent.futures._base"  # where `wait` and `as_completed` are defined
@@ -66,8 +66,19 @@ def pipe_of(queue: Any) -> int:
     return int(queue._writer.fileno())
 
 
-def wrap_pools(wrapping: Wrapping, module: Any, witness: Witness, on_loss: Callable[[LostWorker], None] | None) -> None:
-    """`module` is `multiprocessing.pool`."""
+def wrap_pools(
+    wrapping: Wrapping,
+    module: Any,
+    witness: Witness,
+    on_loss: Callable[[LostWorker], None] | None,
+    on_error: Callable[[Any, BaseException], None],
+) -> None:
+    """`module` is `multiprocessing.pool`. `on_error` gets a result and the error that it is about to get."""
+
+    def note_outcome(result: Any, number: int, outcome: tuple[bool, Any]) -> None:
+        if not outcome[0]:
+            _note_failure(result, number, outcome)
+            on_error(result, outcome[1])
 
     def note_map(result: Any, pool: Any, func: Any, iterable: Any, mapper: Any, *args: Any, **kwargs: Any) -> None:
         _note_items(result, func, iterable, mapper is module.starmapstar, result._chunksize)
@@ -76,16 +87,21 @@ def wrap_pools(wrapping: Wrapping, module: Any, witness: Witness, on_loss: Calla
         # For chunks the caller gets a generator over the iterator that the pool fills.
         _note_items(result if chunksize == 1 else result.gi_frame.f_locals[".0"], func, iterable, False, chunksize)
 
-    wrapping.observe(module, "ExceptionWithTraceback.__init__", after=functools.partial(_witness_task, witness))
+    witness_tasks(wrapping, module, witness)
     wrapping.observe(module, "Pool.apply_async", after=_note_call)
     wrapping.observe(module, "Pool._map_async", after=note_map)
     wrapping.observe(module, "Pool.imap", after=note_imap)
     wrapping.observe(module, "Pool.imap_unordered", after=note_imap)
     for kind in ("ApplyResult", "MapResult", "IMapIterator", "IMapUnorderedIterator"):
-        wrapping.observe(module, f"{kind}._set", before=_note_failure, after=_forget_if_done)
+        wrapping.observe(module, f"{kind}._set", before=note_outcome, after=_forget_if_done)
     wrapping.observe(module, "Pool.__init__", before=_note_names)
     if on_loss and type(vars(module.Pool).get("_join_exited_workers")) is staticmethod:
         _watch_exits(wrapping, module.Pool, on_loss)
+
+
+def witness_tasks(wrapping: Wrapping, module: Any, witness: Witness) -> None:
+    """`module` is `multiprocessing.pool`, or its twin in `multiprocess`, which runs `Dataset.map`."""
+    wrapping.observe(module, "ExceptionWithTraceback.__init__", after=functools.partial(_witness_task, witness))
 
 
 def wrap_executors(wrapping: Wrapping, module: Any, witness: Witness) -> None:
@@ -93,7 +109,7 @@ def wrap_executors(wrapping: Wrapping, module: Any, witness: Witness) -> None:
 
     def note_failure(future: Any, error: BaseException) -> None:
         if type(error.__cause__) is module._RemoteTraceback:
-            work = sys._getframe(3).f_locals["work_item"]  # the caller of `set_exception`
+            work = next(callers()).f_locals["work_item"]
             task = Task(work.fn, [work.args], True, work.kwargs)
             if getattr(work.fn, "func", None) is module._process_chunk:
                 task = Task(work.fn.args[0], work.args[0], True, failed=range(len(work.args[0])))

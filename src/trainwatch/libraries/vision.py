@@ -104,6 +104,12 @@ def listed_file(dataset: Any, index: Any) -> Any:
     return sample[0] if type(sample) is tuple and sample else None
 
 
+def decoded_by(variables: Any) -> Any:
+    """From a frame of an `ImageFolder`: what its loader has made of the file, if it has got so far."""
+    is_folder = "torchvision.DatasetFolder" in lineage(type(variables.get("self")))
+    return variables.get("sample") if is_folder else None
+
+
 def running_step(variables: Any) -> tuple[Any, Any]:
     """From the frame of a `Compose`: the step that runs, and the image that it was given."""
     if "t" in variables:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType, MethodType
 from typing import Any
 
@@ -76,6 +76,15 @@ class Wrapping:
 def is_a_wrapper(frame: FrameType) -> bool:
     """A traceback lacks these frames, but the frames below one still lead back through it."""
     return frame.f_globals is globals()
+
+
+def callers() -> Iterator[FrameType]:
+    """For a note: the frame that has called the wrapped method, and then those around it."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        if not str(frame.f_globals.get("__name__")).startswith(f"{__package__}."):
+            yield frame
+        frame = frame.f_back
 
 
 def hide_the_catching_frame(error: BaseException) -> None:

@@ -468,7 +468,7 @@ CHECKS = {
     "text-is-no-number": "names.text_is_no_number",
     "text-labels": "datasets.text_labels",
     "text-table": "files.text_table",
-    "tf-bad-image": "keras.pipelines",
+    "tf-bad-image": "keras.bad_image",
     "tf-batch-shapes": "keras.pipelines",
     "tf-dataset-batches": "keras.dataset_batches",
     "tf-index-range": "keras.embedding_range",

@@ -9,7 +9,10 @@ import zlib
 from dataclasses import dataclass
 from typing import Literal
 
-_LARGEST_CHECKED = 64 << 20
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+LARGEST_CHECKED = 64 << 20
+
+_ENDS = {"JPEG": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82", "GIF": b";"}
 _SIGNATURES = {
     b"\x89PNG\r\n\x1a\n": "PNG",
     b"\xff\xd8\xff": "JPEG",
@@ -42,6 +45,9 @@ class Defect:
     account: str  # completes "The file ...", as in "is a truncated PNG: ..."
 
 
+UNDECODABLE = Defect("damaged", "has image data that breaks off or is corrupt")
+
+
 def image_defect(path: str) -> Defect | None:
     """None where the file looks whole, or has a format that is not checked."""
     try:
@@ -51,19 +57,37 @@ def image_defect(path: str) -> Defect | None:
         if not stat.S_ISREG(status.st_mode):  # reading a pipe or a device could block
             return Defect("unreadable", "is not a regular file")
         with open(path, "rb") as file:
-            data = file.read(status.st_size if status.st_size <= _LARGEST_CHECKED else 256)
+            data = file.read(status.st_size if status.st_size <= LARGEST_CHECKED else 256)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return Defect("missing", "is a broken link" if os.path.islink(path) else "does not exist")
     except OSError as error:
         return Defect("unreadable", f"cannot be opened: {error.strerror}")
+    return content_defect(data, is_all=len(data) == status.st_size)
+
+
+def content_defect(data: bytes, is_all: bool = True) -> Defect | None:
+    """Of a file's bytes, or of its first ones."""
     if not data:
         return Defect("damaged", "is empty (0 bytes)")
     kind = image_format(data)
     if kind is None:
         return _other_content(data)
     check = {"PNG": _png, "JPEG": _jpeg, "GIF": _gif, "BMP": _bmp, "WebP": _webp}.get(kind)
-    account = check(data) if check and len(data) == status.st_size else None
+    account = check(data) if check and is_all else None
     return Defect("damaged", account) if account else None
+
+
+def has_both_ends(path: str) -> bool:
+    """Whether a file starts and ends as a JPEG, a PNG or a GIF does. It reads only a few bytes."""
+    if not os.path.isfile(path):
+        return False
+    try:
+        with open(path, "rb", buffering=0) as file:
+            end = _ENDS.get(image_format(file.read(12)) or "")
+            file.seek(-12, os.SEEK_END)
+            return end is not None and file.read(12).endswith(end)
+    except OSError:
+        return False
 
 
 def image_format(data: bytes) -> str | None:

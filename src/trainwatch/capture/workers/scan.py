@@ -12,16 +12,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trainwatch.capture.crash import Crash
+from trainwatch.capture.decoding import undecoded
 from trainwatch.capture.workers.layout import layout
 from trainwatch.capture.workers.remote import work_of
 from trainwatch.capture.workers.replay import Replay, replaying
 from trainwatch.capture.workers.samples import Samples, iteration_of
 from trainwatch.capture.workers.study import damage_of, file_of
+from trainwatch.libraries.vision import listed_file
 from trainwatch.notebook.history import Notebook
 from trainwatch.sandbox import Budget
 from trainwatch.sandbox.arrays import ArrayCopier
 from trainwatch.sandbox.permits import Permits
-from trainwatch.values import is_a, is_plain, length, resolve, type_name
+from trainwatch.values import is_a, is_plain, length, path_of, resolve, type_name
 from trainwatch.values.companions import companion_of
 from trainwatch.values.messages import account_of
 from trainwatch.values.privacy import Privacy
@@ -135,7 +137,9 @@ def _slice(replay: Replay, samples: Samples, target: Target, progress: Progress)
         except Exception as raised:
             error = raised
         replay.box.guard.check()
-        file = file_of(replay.files(), [], None, error)
+        file = file_of(replay.files(), [], None, error) or path_of(listed_file(samples.holder, progress.done))
+        if error is not None and (image := undecoded(error, error.__traceback__)):
+            file = image.path or file
         if error is not None:
             problem = damage_of(file)[0] or _damage_of_its_data(file) or account_of(error, target.privacy)
             progress.failures.append(Bad(progress.done, file, problem))

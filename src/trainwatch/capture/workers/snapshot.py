@@ -17,8 +17,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from trainwatch.capture.stack import Entry, StandIn, entries
+from trainwatch.libraries.decoders import decoder_of, input_of
 from trainwatch.libraries.loaders import ITERATOR, PASSED_ERROR, TRAVELLING
 from trainwatch.libraries.pytorch import children
+from trainwatch.libraries.wrapping import NOTE
 from trainwatch.notebook.history import is_user_file
 from trainwatch.values import (
     ARRAY,
@@ -63,7 +65,7 @@ def take(error: BaseException, traceback: Any, dataset: Any = None) -> bytes:
     slot = packer.add(state)
     # The user's own variables come first, as the room may run out.
     slots = {
-        frame: {name: packer.add(value) for name, value in frame.f_locals.items()}
+        frame: {name: packer.add(value) for name, value in _variables(frame).items()}
         for frame in sorted(frames, key=_is_users)[::-1]
         if frame.f_locals is not frame.f_globals
     }
@@ -91,6 +93,13 @@ def restore(data: bytes, dataset: Any = None) -> Snapshot | None:
         namespace = fields(sys.modules.get(module)) or {"__name__": module}
         frames.append(Entry(marshal.loads(code), namespace, {n: values[s] for n, s in slots.items()}, line, offset))
     return Snapshot(error, frames, is_whole)
+
+
+def _variables(frame: Entry) -> Mapping[str, Any]:
+    """A decoder's open file and its half-read image cannot travel, so what they were reading does."""
+    if decoder_of(_module_of(frame), frame.f_code.co_name):
+        return {**frame.f_locals, NOTE: input_of(frame.f_locals)}
+    return frame.f_locals
 
 
 def _module_of(frame: Entry) -> str:

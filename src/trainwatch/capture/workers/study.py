@@ -11,18 +11,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trainwatch.capture.crash import Crash
+from trainwatch.capture.decoding import holder_of_cell, undecoded, undecoded_in
 from trainwatch.capture.workers import native
 from trainwatch.capture.workers.layout import layout
 from trainwatch.capture.workers.remote import work_of
 from trainwatch.capture.workers.replay import Load, Replay, Seen, replaying
 from trainwatch.capture.workers.samples import Sample, odd_one
-from trainwatch.libraries.vision import listed_file
+from trainwatch.libraries.decoders import row_of
+from trainwatch.libraries.vision import decoded_by, listed_file
 from trainwatch.notebook import syntax
 from trainwatch.origin.expr import Expr
-from trainwatch.values import UNKNOWN, path_of, type_name
-from trainwatch.values.images import image_defect
-
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+from trainwatch.values import TENSOR, UNKNOWN, is_a, path_of, type_name
+from trainwatch.values.images import IMAGE_SUFFIXES, image_defect
 
 _NEIGHBOURS = 6
 
@@ -57,7 +57,7 @@ def study_of(crash: Crash) -> Study | None:
     """None unless the crash happened while a sample was being loaded."""
     work = work_of(crash)
     if work.sample and work.study is None:
-        work.sample = _with_index(crash, work.sample)
+        work.sample = _with_index(crash, _with_image(crash, work.sample))
         work.study = _study(crash, work.sample)
     study: Study | None = work.study
     return study
@@ -66,6 +66,23 @@ def study_of(crash: Crash) -> Study | None:
 def studied_sample(crash: Crash) -> Sample | None:
     """The sample, with its index if only the study can tell that."""
     return work_of(crash).sample if study_of(crash) else None
+
+
+def _with_image(crash: Crash, sample: Sample) -> Sample:
+    """Some datasets load a batch at once. The image that it was decoding tells the sample."""
+    image = undecoded_in(crash) if sample.index is None and sample.batch else None
+    if image is None:
+        return sample
+    if image.cell and holder_of_cell(crash) is sample.samples.holder:
+        row = row_of(sample.samples.holder, image.cell)
+        return replace(sample, index=row) if row in sample.batch else sample
+    with replaying(crash.notebook, crash.allowance.for_code(1 / 4)) as replay:
+        for index in sample.batch:
+            error = replay.run(lambda copy: sample.samples.load(copy, index)).outcome.error  # noqa: B023 - called at once
+            again = undecoded(error, error.__traceback__) if error else None
+            if again and again.path and again.path == image.path:
+                return replace(sample, index=index)
+    return sample
 
 
 def _with_index(crash: Crash, sample: Sample) -> Sample:
@@ -94,9 +111,13 @@ def _study(crash: Crash, sample: Sample) -> Study:
     odd = [(node, usually) for node, usually in odd if not usually.endswith(seen[node].description)]
     scope = crash.scope
     study.differences = [Difference(scope.top_level(seen[n].source).at(n), seen[n].description, u) for n, u in odd]
-    study.file = file_of(seen, others, odd[0][0] if odd else None, crash.error)
-    study.file = study.file or path_of(listed_file(sample.samples.holder, sample.index))
-    study.damage, study.is_missing = damage_of(study.file)
+    if (image := undecoded_in(crash)) and image.path:
+        study.file, study.damage = image.path, image.defect.account if image.defect else None
+    else:
+        study.file = file_of(seen, others, odd[0][0] if odd else None, crash.error)
+        study.file = study.file or path_of(listed_file(sample.samples.holder, sample.index))
+        is_decoded = any(is_a(decoded_by(frame.locals), "PIL.Image.Image", TENSOR) for frame in sample.frames)
+        study.damage, study.is_missing = (None, False) if is_decoded else damage_of(study.file)
     # The cell's output may be about any earlier sample. That of the replay is about this one.
     printed = own.printed or (native.heard() if study.damage and not is_faithful else "")
     study.printed = native.complaint(printed) if study.damage or not study.file else None

@@ -40,6 +40,8 @@ def thread_sample(crash: Crash) -> Sample | None:
     """A task of a thread pool, whose own frames are in the traceback."""
     pairs = enumerate(zip(crash.frames, crash.frames[1:]), 1)
     at = next((at for at, (outer, frame) in pairs if outer.module in _THREAD_POOLS and frame.expr), None)
+    if crash.sites and crash.stack.tb_frame.f_globals.get("__name__") in _THREAD_POOLS:  # nobody has read its error
+        return called_sample(crash, crash.frames)
     if at is None:
         return None
     frames = crash.frames[at:]

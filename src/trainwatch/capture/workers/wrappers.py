@@ -10,23 +10,41 @@ from typing import Any
 
 from trainwatch.capture.workers import ranks
 from trainwatch.capture.workers.imports import OnImport
+from trainwatch.libraries.futures import Failures, Maker, Slip
 from trainwatch.libraries.loaders import RUN_RANK, wrap_loaders
-from trainwatch.libraries.pools import LostWorker, wrap_executors, wrap_pools
+from trainwatch.libraries.pools import FUTURES, LostWorker, witness_tasks, wrap_executors, wrap_pools
 from trainwatch.libraries.wrapping import Wrapping
 
 _MOST_SNAPSHOTS = 8  # in one worker; a program may expect thousands of its tasks to fail
 
 
 class Wrappers:
-    def __init__(self, on_loss: Callable[[LostWorker], None] | None = None) -> None:
+    def __init__(
+        self,
+        on_loss: Callable[[LostWorker], None] | None = None,
+        on_failure: Callable[[BaseException, Maker], Slip | None] = lambda error, maker: None,
+    ) -> None:
         self._pid, self._snapshots = os.getpid(), 0
         self._wrapping = wrapping = Wrapping()
+        failures = Failures(wrapping, on_failure)
+
+        def pools(module: Any) -> None:
+            wrap_pools(wrapping, module, self._snapshot, on_loss, failures.result_fails)
+            failures.wrap_pools(module)
+
+        def processes(module: Any) -> None:
+            wrap_executors(wrapping, module, self._snapshot)
+            failures.wrap_processes(module)
+
         self._imports = OnImport(
             {
                 "torch.utils.data.dataloader": lambda module: wrap_loaders(wrapping, module, self._snapshot),
                 "torch.multiprocessing.spawn": lambda module: wrapping.replace(module, RUN_RANK, _runner(module)),
-                "multiprocessing.pool": lambda module: wrap_pools(wrapping, module, self._snapshot, on_loss),
-                "concurrent.futures.process": lambda module: wrap_executors(wrapping, module, self._snapshot),
+                "multiprocessing.pool": pools,
+                "multiprocess.pool": lambda module: witness_tasks(wrapping, module, self._snapshot),
+                "concurrent.futures.process": processes,
+                "concurrent.futures.thread": failures.wrap_threads,
+                FUTURES: failures.wrap_futures,
             }
         )
 

@@ -161,6 +161,17 @@ def model_use(crash: Crash) -> Use | None:
     return None
 
 
+def running_pipeline(crash: Crash) -> Data | None:
+    """The `tf.data` pipeline that a model, a loop or `next` was reading."""
+    use = model_use(crash)
+    if use and use.feed:
+        return use.feed.x
+    parts = [each for operand in crash.site.operands for each in operand.walk()]
+    iterators = (each for each in parts if is_a(each.value, *keras.ITERATORS))
+    parts += [part for each in iterators for part in each.setting.walk()]
+    return next((Data(each, each.value) for each in parts if is_a(each.value, keras.DATASET)), None)
+
+
 @once_per_crash
 def model_code(crash: Crash) -> ModelCode:
     """Of the model that has failed, be it in use or still being built."""

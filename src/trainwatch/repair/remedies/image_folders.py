@@ -34,6 +34,11 @@ def folder_call(crash: Crash, dataset: Any) -> Expr | None:
     return crash.construction(dataset) or (calls[0] if len(calls) == 1 else None)
 
 
+def running_folder(crash: Crash) -> Any:
+    """The `ImageFolder` that was loading a sample, inside whatever wraps it; or None."""
+    return next((frame["self"] for frame in reversed(crash.frames) if is_a(frame["self"], vision.IMAGE_FOLDER)), None)
+
+
 def taking_only(crash: Crash, call: Expr, test: str) -> list[edits.Change]:
     """`test` is about a `path`. A check of the user's own takes the place of the one by extension."""
     if call.argument("is_valid_file"):

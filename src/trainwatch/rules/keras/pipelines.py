@@ -9,30 +9,21 @@ from pathlib import Path
 
 from trainwatch.evidence.keras.feeds import Feed, pipeline_of
 from trainwatch.evidence.keras.running import running
-from trainwatch.evidence.keras.use import model_use
+from trainwatch.evidence.keras.use import model_use, running_pipeline
 from trainwatch.evidence.provenance import quoted
 from trainwatch.libraries import keras
 from trainwatch.model.phrases import count
-from trainwatch.rules import Crash, Expr, Finding, Fix, Mismatch, costs, edits, rule
+from trainwatch.rules import Crash, Finding, Fix, Mismatch, costs, edits, rule
 from trainwatch.values import fields, is_a, path_of
 
-_IMAGE_STARTS = (b"\xff\xd8", b"\x89PNG", b"GIF8", b"BM")
 _MOST_FILES = 20_000
-
-
-def _dataset(crash: Crash) -> Expr | None:
-    """The pipeline that a model, a loop or `next` was reading."""
-    use = model_use(crash)
-    if use and use.feed:
-        return use.feed.x.expr
-    parts = (each for operand in crash.site.operands for each in operand.walk())
-    return next((each for each in parts if is_a(each.value, keras.DATASET)), None)
 
 
 @rule("tf-batch-shapes")
 def batch_shapes(crash: Crash) -> Finding | None:
     """A pipeline batches samples of different shapes. To pad each batch is a choice."""
-    dataset = _dataset(crash)
+    data = running_pipeline(crash)
+    dataset = data.expr if data else None
     batch = next((step for step in pipeline_of(dataset) if step.called == "batch"), None) if dataset else None
     if dataset is None or batch is None or "batch" not in crash.message:
         return None
@@ -42,34 +33,6 @@ def batch_shapes(crash: Crash) -> Finding | None:
     fixes = [] if resizes_later else [Fix("Use `padded_batch`", [edits.rename(batch, "padded_batch")], cost=cost)]
     title = f"The samples of {dataset} differ in shape, and `batch` can only stack equal ones"
     return Finding(title, cause, batch, fixes, advice="Resize or pad each sample before `batch`.")
-
-
-@rule("tf-bad-image")
-def bad_image(crash: Crash) -> Finding | None:
-    """A file in an image folder is no image that TensorFlow can decode. To skip its batch is a choice."""
-    dataset = _dataset(crash)
-    if dataset is None or not is_a(dataset.value, keras.DATASET):
-        return None
-    files: list[str] = next(
-        filter(None, (fields(step).get("file_paths") for _, step in keras.steps_of(dataset.value))), []
-    )
-    bad = [path for path in files[:_MOST_FILES] if type(path) is str and not _starts_as_an_image(path)]
-    if not bad:
-        return None
-    title = f"{quoted(bad[0])} is {'empty' if not os.path.getsize(bad[0]) else 'no JPEG, PNG, GIF or BMP image'}"
-    cause = f"{dataset} reads {count(len(files), 'file')} by their endings, and {len(bad)} of them cannot be decoded."
-    cost = costs.rows("Each batch that holds such a file may be left out.")
-    fix = Fix("Skip what cannot be decoded", [edits.append(dataset, ".ignore_errors()")], cost=cost)
-    loader = next((step for step in pipeline_of(dataset) if "from_directory" in step.called), None)
-    return Finding(title, cause, loader or dataset, [fix], advice="Delete or convert those files.")
-
-
-def _starts_as_an_image(path: str) -> bool:
-    try:
-        with open(path, "rb") as file:
-            return file.read(4).startswith(_IMAGE_STARTS)
-    except OSError:
-        return True  # that is another fault
 
 
 @rule("keras-no-data")

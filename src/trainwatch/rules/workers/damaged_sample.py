@@ -12,7 +12,7 @@ from trainwatch.capture.workers.study import studied_sample, study_of
 from trainwatch.evidence.loading.samples import neighbours, sample_name
 from trainwatch.logs import Failure, Report
 from trainwatch.model.phrases import capital, sentences
-from trainwatch.repair.remedies.image_folders import without_file
+from trainwatch.repair.remedies.image_folders import running_folder, without_file
 from trainwatch.rules import Crash, Finding, reader, rule
 
 
@@ -23,11 +23,12 @@ def damaged_sample(crash: Crash) -> Finding | None:
         return None
     odd = next(iter(study.differences), None)
     lead = f"{odd.expr} gives {odd.here} for it, and then " if odd and odd.expr.node is not crash.site.node else ""
+    folder, others = running_folder(crash), "" if sample.index is None else neighbours(study)
     return Finding(
         f"{capital(sample_name(crash, sample))} fails because its file is damaged",
-        sentences(f"`{study.file}` {study.damage}.", f"{lead}{crash.site} raises `{crash.type}`.", neighbours(study)),
+        sentences(f"`{study.file}` {study.damage}.", f"{lead}{crash.site} raises `{crash.type}`.", others),
         culprit=odd.expr if odd else crash.site,
-        fixes=without_file(crash, sample.samples.holder, study.file or ""),
+        fixes=without_file(crash, sample.samples.holder if folder is None else folder, study.file or ""),
         advice="Download or export that file again, or take it out of the data. Other files may be damaged too.",
     )
 

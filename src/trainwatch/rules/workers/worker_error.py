@@ -10,6 +10,7 @@ import re
 from trainwatch.capture.workers.remote import work_of
 from trainwatch.capture.workers.study import study_of
 from trainwatch.evidence import quotes
+from trainwatch.evidence.loading.image_search import refused_in_a_worker
 from trainwatch.evidence.loading.samples import holder_name
 from trainwatch.model.diagnosis import Span
 from trainwatch.model.phrases import capital, sentences
@@ -21,7 +22,7 @@ from trainwatch.rules import Crash, Finding, rule
 @rule("worker-error")
 def worker_error(crash: Crash) -> Finding | None:
     work, study = work_of(crash), study_of(crash)
-    if work.has_frames or not work.traceback:
+    if work.has_frames or not work.traceback or refused_in_a_worker(crash):
         return None
     line = _users_line(crash, work.traceback) or crash.site
     if work.ranks and work.ranks[0].lost_its_peer:
