@@ -39,6 +39,7 @@ def undecoded(error: BaseException, stack: Any, site: Expr | None = None) -> Und
     if given is None:
         return None
     cell = next(filter(None, (decoders.stored_image(*_place(frame), frame.f_locals) for frame in frames)), None)
+    path: str | None
     if isinstance(given, str):
         path, defect = given, image_defect(given)
     else:

@@ -27,6 +27,7 @@ from trainwatch.kernel.repairs import Repairs
 from trainwatch.kernel.report import report_button
 from trainwatch.kernel.rescue import Rescue
 from trainwatch.kernel.scan import Scans
+from trainwatch.kernel.scripts import Scripts
 from trainwatch.kernel.settings import Settings
 from trainwatch.kernel.tasks import Tasks
 from trainwatch.kernel.threads import Threads
@@ -77,7 +78,9 @@ class Trainwatch(Configurable):
         ]
         self.cards = cards = Cards(shell, notebook, makers, self._widget_bar)
         self.watching = watching = Watching(notebook, recorder, cards, settings)
-        hook = Hook(recorder, cards, rescue, lambda error: self.diagnose(error))  # looked up late: tests replace it
+        scripts = Scripts(shell, notebook, recorder, cards)
+        # `diagnose` is looked up late, as tests replace it.
+        hook = Hook(recorder, cards, rescue, lambda error: self.diagnose(error), scripts.has_explained)
         self.repairs = repairs = Repairs(shell, notebook, recorder, cards, settings)
         self.link = Link(shell, notebook, recorder, cards, repairs)
         threads = Threads(notebook, recorder, cards)
@@ -93,6 +96,7 @@ class Trainwatch(Configurable):
             memory,  # before the hook, so that the guard never interrupts a diagnosis
             MemoryMagics(shell, notebook, memory),
             Commands(shell, notebook, recorder, cards),  # before the hook, as a command fails before its cell does
+            scripts,  # before the hook, which asks it
             watching,  # before the hook, so that no sample is open during a diagnosis
             tasks,  # before the hook, so that the cell's own card is the last
             hook,

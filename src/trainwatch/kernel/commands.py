@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from trainwatch.model.diagnosis import Diagnosis
 
 _MOST_TEXT = 4_000_000  # the last characters of a command's output
-_MOST_CARDS = 3  # for one cell
-_LAUNCHER = r"\b(?:python[\d.]*|torchrun|accelerate|deepspeed)(?:\.exe)?[\"']? "
+_LAST_WORDS = 300  # characters in which the shell may have told of the signal itself
+MOST_CARDS = 3  # for one cell
+LAUNCHER = r"\b(?:python[\d.]*|torchrun|accelerate|deepspeed)(?:\.exe)?[\"']? "
 # What a shell prints for a command that a signal has ended. IPython shows only the status.
 _SIGNALS = {
     "SIGKILL": "Killed",
@@ -39,7 +40,7 @@ _SIGNALS = {
 class _Tee:
     """Stands in for `sys.stdout` or `sys.stderr`."""
 
-    def __init__(self, stream: Any, kept: _Tail) -> None:
+    def __init__(self, stream: Any, kept: Tail) -> None:
         self._stream, self._kept = stream, kept
 
     def write(self, text: str) -> Any:
@@ -51,7 +52,7 @@ class _Tee:
         return getattr(self._stream, name)
 
 
-class _Tail:
+class Tail:
     def __init__(self) -> None:
         self.pieces: collections.deque[str] = collections.deque()
         self._size = 0
@@ -63,9 +64,20 @@ class _Tail:
         while self._size > 2 * _MOST_TEXT:
             self._size -= len(self.pieces.popleft())
 
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
+
+
+@contextlib.contextmanager
+def listening(output: Tail, errors: Tail) -> Iterator[None]:
+    tees: Any = _Tee(sys.stdout, output), _Tee(sys.stderr, errors)
+    with contextlib.redirect_stdout(tees[0]), contextlib.redirect_stderr(tees[1]):
+        yield
+
 
 @dataclass(frozen=True)
-class _Ended:
+class Ended:
     command: str
     status: int
     output: str
@@ -74,7 +86,7 @@ class _Ended:
 class Commands:
     def __init__(self, shell: Any, notebook: Notebook, recorder: Recorder, cards: Cards) -> None:
         self.shell, self.notebook, self.recorder, self.cards = shell, notebook, recorder, cards
-        self._failed: list[_Ended] = []
+        self._failed: list[Ended] = []
         self._threads: set[int] = set()  # those that are running a command
         self._wrapping = Wrapping()
 
@@ -117,20 +129,18 @@ class Commands:
         if threading.current_thread() is not threading.main_thread():  # the streams are not its alone
             yield
             return
-        kept = _Tail()
-        output: Any = _Tee(sys.stdout, kept)
-        errors: Any = _Tee(sys.stderr, kept)
+        kept = Tail()
         try:
-            with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
+            with listening(kept, kept):
                 yield
         finally:
             with contained:
                 self._note(command, ipython.exit_code(self.shell.user_ns), kept)
 
-    def _note(self, command: str, status: int, kept: _Tail) -> None:
-        is_piped = re.search(rf"{_LAUNCHER}.*\|", command)  # `python train.py | tee log` has the status of `tee`
-        if (status or is_piped) and self.recorder.running and len(self._failed) < _MOST_CARDS:
-            self._failed.append(_Ended(command, status, "".join(kept.pieces)))
+    def _note(self, command: str, status: int, kept: Tail) -> None:
+        is_piped = re.search(rf"{LAUNCHER}.*\|", command)  # `python train.py | tee log` has the status of `tee`
+        if (status or is_piped) and self.recorder.running and len(self._failed) < MOST_CARDS:
+            self._failed.append(Ended(command, status, kept.text))
 
     def _explain(self, run: Run, error: BaseException | None) -> None:
         failed, self._failed = self._failed, []
@@ -138,11 +148,11 @@ class Commands:
             from trainwatch.values.secrets import masked, secrets_in
 
             secrets = secrets_in(self.notebook.namespace.items())
-            cards = {card.title: masked(card, secrets, ("rule",)) for ended in failed for card in _cards_of(ended)}
-            self.cards.show_all(list(cards.values())[:_MOST_CARDS])
+            cards = {card.title: masked(card, secrets, ("rule",)) for ended in failed for card in cards_of(ended)}
+            self.cards.show_all(list(cards.values())[:MOST_CARDS])
 
 
-def _cards_of(ended: _Ended) -> Iterator[Diagnosis]:
+def cards_of(ended: Ended) -> Iterator[Diagnosis]:
     from trainwatch.logs import Unreadable, read_text
     from trainwatch.model.diagnosis import Fact
     from trainwatch.render.text import HEADING
@@ -150,7 +160,9 @@ def _cards_of(ended: _Ended) -> Iterator[Diagnosis]:
 
     if ended.status in (-signal.SIGINT, 128 + signal.SIGINT) or f"\n{HEADING}" in ended.output:
         return  # the user has stopped it, or it has its card
-    last_words = (words for name, words in _SIGNALS.items() if ended.status == -getattr(signal, name, 0.5))
+    number = ended.status - 128 if ended.status > 128 else -ended.status  # a shell adds 128
+    last_words = (words for name, words in _SIGNALS.items() if number == getattr(signal, name, None))
+    last_words = (words for words in last_words if words.split()[0] not in ended.output[-_LAST_WORDS:])
     try:
         report = read_text(f"{ended.output}\n\n{''.join(last_words)}")
     except Unreadable:
@@ -159,7 +171,7 @@ def _cards_of(ended: _Ended) -> Iterator[Diagnosis]:
     if not (ended.status or ends_in_error) or any(f.type == "KeyboardInterrupt" for f in report.failures):
         return
     facts = [Fact("exit status", str(ended.status))] if ended.status else []
-    if re.search(_LAUNCHER, ended.command):
+    if re.search(LAUNCHER, ended.command):
         start = "`-m trainwatch run` before the script's name"
         facts.append(Fact("live values", f"This card is read from the output. For one from live values, put {start}."))
     for card in diagnose_report(report):

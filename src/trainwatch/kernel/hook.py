@@ -26,8 +26,14 @@ _STOPPED_BY_THE_USER = (asyncio.CancelledError, bdb.BdbQuit)
 
 class Hook:
     def __init__(
-        self, recorder: Recorder, cards: Cards, rescue: Rescue, diagnose: Callable[[BaseException], Iterable[Diagnosis]]
+        self,
+        recorder: Recorder,
+        cards: Cards,
+        rescue: Rescue,
+        diagnose: Callable[[BaseException], Iterable[Diagnosis]],
+        has_card: Callable[[BaseException], bool],
     ) -> None:
+        self.has_card = has_card
         self.recorder, self.cards, self.rescue, self.diagnose = recorder, cards, rescue, diagnose
 
     def start(self) -> None:
@@ -42,7 +48,9 @@ class Hook:
     def _on_end(self, run: Run, error: BaseException | None) -> None:
         if isinstance(error, KeyboardInterrupt):
             self.rescue.mention(error)
-        elif error is not None and not isinstance(error, _STOPPED_BY_THE_USER) and not is_refusal(error):
+        elif error is not None and not (
+            isinstance(error, _STOPPED_BY_THE_USER) or is_refusal(error) or self.has_card(error)
+        ):
             self._explain(run, error, self.cards.show_updates)
 
     def _explain(self, run: Run, error: BaseException, show: Callable[[Iterable[Diagnosis]], Diagnosis | None]) -> None:

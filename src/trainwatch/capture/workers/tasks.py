@@ -12,6 +12,7 @@ from typing import Any
 
 from trainwatch.capture.crash import Crash
 from trainwatch.capture.frames import Frame
+from trainwatch.capture.stack import entries
 from trainwatch.capture.workers.samples import Sample, Samples
 from trainwatch.libraries.pools import Task
 from trainwatch.origin.expr import Expr
@@ -40,7 +41,8 @@ def thread_sample(crash: Crash) -> Sample | None:
     """A task of a thread pool, whose own frames are in the traceback."""
     pairs = enumerate(zip(crash.frames, crash.frames[1:]), 1)
     at = next((at for at, (outer, frame) in pairs if outer.module in _THREAD_POOLS and frame.expr), None)
-    if crash.sites and crash.stack.tb_frame.f_globals.get("__name__") in _THREAD_POOLS:  # nobody has read its error
+    outermost = next(entries(crash.stack), None)
+    if crash.sites and outermost and str(outermost.f_globals.get("__name__")) in _THREAD_POOLS:  # nobody has read it
         return called_sample(crash, crash.frames)
     if at is None:
         return None

@@ -28,7 +28,10 @@ def map_function(crash: Crash) -> Finding | None:
         return None
     name = f"`{getattr(function.function, 'name', 'lambda')}`"
     checked = crash.frame("validate_function_output")
-    if checked and not is_a(result := checked["processed_inputs"], "collections.UserDict", dict):
+    result = checked["processed_inputs"] if checked else None
+    if result is UNKNOWN:  # it has stayed in a worker
+        return None
+    if checked and not is_a(result, "collections.UserDict", dict):
         title = f"{name} returns {a_kind(result)}, and `map` needs a dict of columns"
         return Finding(
             title, "", returns_of(function)[-1], _as_column(function), advice="Return it under a column's name."
