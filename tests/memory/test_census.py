@@ -133,7 +133,8 @@ def test_kept_graphs_are_charged_with_their_activations_until_backward_frees_the
     found = holders(losses=losses, loss=losses[-1], model=model, inputs=inputs)
     assert (found["losses"].graphs, found["losses"].graph_bytes, found["inputs"].bytes) == (5, 5 * MIB, about(MIB))
     sum(losses).backward()
-    assert "losses" not in holders(losses=losses, model=model)
+    after = holders(losses=losses, model=model)["losses"]
+    assert after.graph_bytes == 0 and after.autograd_bytes == about(5 * 4 * 750, 0.2)
 
 
 def test_an_lru_cache_in_the_users_own_file_is_found(tmp_path, monkeypatch):

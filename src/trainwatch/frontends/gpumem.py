@@ -30,7 +30,7 @@ class MemoryMagics:
     def gpumem(self, line: str) -> None:
         """Shows who holds the memory of each GPU and of the host.
 
-        %gpumem       lists the holders by name, and what keeps growing
+        %gpumem       lists the holders by name, and what keeps growing; offers a fix for kept autograd graphs
         %gpumem free  releases what no variable needs: large results in `Out`, the last traceback's locals, caches
         """
         from trainwatch.memory.release import release
@@ -40,9 +40,13 @@ class MemoryMagics:
         shell, words = self.shell, line.partition("#")[0].split()
         if words not in ([], ["free"]):
             raise UsageError(f"`%gpumem` takes `free` or nothing, not {' '.join(words)!r}.") from Refused()
-        found = report(shell.user_ns, self.memory.watch.history, release(shell) if words else None)
+        found = report(shell.user_ns, self.memory.watch.history, release(shell) if words else None, self.notebook)
+        if found.card or any(remark.line for remark in found.findings):  # it quotes code
+            found = self.memory.watch.masked(found)
         data = {"text/plain": report_text(found), "text/html": report_html(found), MEMORY: found.to_dict()}
         shell.display_pub.publish(data, {})
+        if found.card:
+            self.memory.cards.show(found.card)
 
     def forecast(self, line: str, cell: str) -> None:
         """Forecasts the memory of the cell, a training step or a loop over a DataLoader, without running it.

@@ -28,6 +28,7 @@ from trainwatch.plan.swap import swap
 from trainwatch.plan.texts import write_files
 from trainwatch.plan.undo.journal import Journal
 from trainwatch.plan.undo.keepsake import Keepsake
+from trainwatch.render import wording
 
 
 class Click:
@@ -51,6 +52,12 @@ class Click:
     def not_kept(self) -> list[str]:
         """The files and variables that Undo cannot bring back."""
         return [*self.journal.not_kept, *sorted(var.name for var in self.keepsake.given_up)]
+
+    def let_go(self) -> None:
+        self.keepsake.let_go()
+
+    def said_after_undo(self) -> str:
+        return wording.undone(sorted(self.keepsake.overtaken), self.not_kept)
 
     def edit_only(self) -> None:
         """A file's functions get their new code, so that the kernel and the disk do not part."""

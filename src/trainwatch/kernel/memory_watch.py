@@ -6,7 +6,7 @@ import atexit
 import contextvars
 import itertools
 import sys
-from typing import Any
+from typing import Any, TypeVar
 
 from trainwatch.faults import contained
 from trainwatch.kernel.cards import Cards
@@ -19,6 +19,8 @@ from trainwatch.memory.watcher import LONGEST_PAUSE, Sample, Watched, Watcher
 from trainwatch.model.diagnosis import Diagnosis
 from trainwatch.notebook.history import Notebook, Run
 from trainwatch.values.secrets import masked, secrets_in
+
+T = TypeVar("T")
 
 
 class MemoryWatch:
@@ -48,8 +50,12 @@ class MemoryWatch:
                 self._show(card)
 
     def _show(self, card: Diagnosis) -> None:
+        self.cards.show(self.masked(card))
+
+    def masked(self, shown: T) -> T:
         variables = list(itertools.islice(self.shell.user_ns.items(), 5000))
-        self.cards.show(masked(card, secrets_in(variables), ("picture", "cell_id", "file", "rule", "edits", "status")))
+        kept = ("picture", "cell_id", "file", "rule", "edits", "status", "frees")
+        return masked(shown, secrets_in(variables), kept)
 
     def end(self, run: Run, error: BaseException | None) -> None:
         cell = self._watcher.end()

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 if TYPE_CHECKING:
     from trainwatch.kernel.click import Click
+    from trainwatch.kernel.memory_click import MemoryClick
     from trainwatch.plan.plan import Plan
 
 _RUN_AGAIN = "Run the failed cell again for a new card."
@@ -52,7 +53,7 @@ class Repairs:
     def __init__(self, shell: Any, notebook: Notebook, recorder: Recorder, cards: Cards, settings: Settings) -> None:
         self.shell, self.notebook, self.recorder, self.cards = shell, notebook, recorder, cards
         self.settings = settings
-        self.applied: dict[Card, Click] = {}  # oldest first
+        self.applied: dict[Card, Click | MemoryClick] = {}  # oldest first
         # Each is told of a card's texts as they change, and whether that is an undo.
         self.on_edit: list[Callable[[Card, Request, bool], None]] = []
 
@@ -71,6 +72,8 @@ class Repairs:
     def intent(self, card: Card, index: int) -> Intent:
         """It raises `Refused` as `apply` would, and changes nothing."""
         with _planning():
+            if self._frees(card, index):
+                return Intent(self._memory_click(card, index).request, [card.run.source] if card.run else [])
             return self._intent(self._plan(card, index))
 
     def check_before_stopping(self, card: Card, index: int, cells: Mapping[str, str]) -> None:
@@ -88,6 +91,9 @@ class Repairs:
         from trainwatch.plan.request import name_of
         from trainwatch.render import wording
 
+        if self._frees(card, index):
+            self._free(card, index)
+            return
         budget, failure = self._budget(), None
         with contextlib.ExitStack() as planning:
             planning.enter_context(_planning())
@@ -115,6 +121,30 @@ class Repairs:
             raise CellFailed("The fix is in the text, and nothing has run.")
         if failure:
             raise CellFailed(f"{name_of(intent.cells[-1])} went on, and ended with `{type(failure).__name__}`.")
+
+    def _frees(self, card: Card, index: int) -> bool:
+        """Whether it is a fix of `%gpumem`. No cell has failed then, so there is nothing to plan or to go on with."""
+        self._request(card, index)
+        return bool(card.diagnosis.offers[index].frees)
+
+    def _free(self, card: Card, index: int) -> None:
+        from trainwatch.memory.report import came_back
+        from trainwatch.render import wording
+
+        with _planning():
+            click = self._memory_click(card, index)
+            returned = click.carry_out()
+        self._register(card, click, self._budget())
+        message = wording.freed(card.diagnosis.offers[index], came_back(returned))
+        self.cards.show_outcome(card, click.request, message, can_undo=True)
+
+    def _memory_click(self, card: Card, index: int) -> MemoryClick:
+        from trainwatch.kernel.memory_click import RUN_AGAIN, MemoryClick
+        from trainwatch.plan.texts import check_texts
+
+        request = self._request(card, index)
+        check_texts((old for old, _ in request.rewrites), self._cells(card), "made", RUN_AGAIN)
+        return MemoryClick(self.shell, self.notebook, self.recorder, request, card.diagnosis.offers[index])
 
     def _click(self, card: Card, index: int, budget: int) -> tuple[Click, Intent, Hindrance | None]:
         from trainwatch.model.diagnosis import Hindrance
@@ -184,7 +214,7 @@ class Repairs:
 
         return min(self.settings.undo_memory, ram.ram().available // 2)
 
-    def _register(self, card: Card, click: Click, budget: int) -> None:
+    def _register(self, card: Card, click: Click | MemoryClick, budget: int) -> None:
         """The oldest clicks give way to the budget."""
         self.applied[card] = click
         for old in list(self.applied)[:-1]:
@@ -211,8 +241,6 @@ class Repairs:
         return Intent(request, [])
 
     def undo(self, card: Card | None = None) -> None:
-        from trainwatch.render import wording
-
         request, card = self.undo_intent(card).request, self.to_undo(card)
         click = self.applied[card]
         click.undo()
@@ -220,8 +248,7 @@ class Repairs:
         self.cards.last = card  # and no card that the click's run has led to
         card.requests = [each if isinstance(each, str) else replace(each, follows_undo=True) for each in card.requests]
         self._tell(card, request, is_undo=True)
-        message = wording.undone(sorted(click.keepsake.overtaken), click.not_kept)
-        self.cards.show_outcome(card, request, message, can_undo=False)
+        self.cards.show_outcome(card, request, click.said_after_undo(), can_undo=False)
 
     def to_undo(self, card: Card | None) -> Card:
         if not self.applied or (card and card not in self.applied):
@@ -247,7 +274,7 @@ class Repairs:
 
     def _let_go(self, *_: object) -> None:
         for click in self.applied.values():
-            click.keepsake.let_go()
+            click.let_go()
 
 
 def _planning() -> contextlib.AbstractContextManager[None]:

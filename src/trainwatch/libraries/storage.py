@@ -67,19 +67,27 @@ class TensorReader:
         """The nodes that autograd visits after this one."""
         return [following for following, _ in self._read(node, "next_functions") or () if following is not None]
 
-    def saved(self, node: Any) -> list[Any]:
-        """What a node keeps for the backward pass, which is nothing once that has run."""
+    def slots(self, node: Any) -> list[str]:
+        """The names of the places in which a node can save tensors."""
         kind = type(node)
         if kind not in self._saved_names:
             self._saved_names[kind] = [name for name in type.__dir__(kind) if name.startswith("_raw_saved_")]
+        return self._saved_names[kind]
+
+    def is_released(self, node: Any) -> bool:
+        """Whether a backward pass has freed what it had saved, so that no other can go through it."""
+        return any(self._unpack(node, name) is None for name in self.slots(node))
+
+    def saved(self, node: Any) -> list[Any]:
+        """What a node keeps for the backward pass, which is nothing once that has run."""
         found = []
-        for name in self._saved_names[kind]:
+        for name in self.slots(node):
             slots = self._read(node, name) or ()
             slots = slots if type(slots) is tuple else (slots,)
             if all(hasattr(type(slot), "data") for slot in slots):
                 found += [self._read(slot, "data") for slot in slots]  # as packed, so no hook runs
             else:
-                found += self._unpack(node, "saved_tensors" if name.endswith("_tensors") else name[len("_raw") :])
+                found += self._unpack(node, name) or ()
         return list(filter(self.is_tensor, found))
 
     @staticmethod
@@ -90,15 +98,19 @@ class TensorReader:
             return None
 
     @staticmethod
-    def _unpack(node: Any, name: str) -> tuple[Any, ...]:
-        """An old torch can only unpack, which may call a hook such as checkpointing's. That call is refused."""
+    def _unpack(node: Any, slot: str) -> tuple[Any, ...] | None:
+        """An old torch can only unpack, which may call a hook such as checkpointing's. That call is refused.
+
+        None stands for a slot that `backward` has freed.
+        """
         if sys.getprofile() is not None:
             return ()
+        name = "saved_tensors" if slot.endswith("_tensors") else slot[len("_raw") :]
         try:
             sys.setprofile(lambda frame, event, argument: event == "call" and _refuse())
             value = object.__getattribute__(node, name)
-        except (RuntimeError, AttributeError):
-            return ()
+        except (RuntimeError, AttributeError) as error:
+            return None if "a second time" in str(error) else ()
         finally:
             sys.setprofile(None)
         return value if type(value) is tuple else (value,)

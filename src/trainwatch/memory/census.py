@@ -13,10 +13,11 @@ from trainwatch.libraries import ipython, static
 from trainwatch.libraries.storage import overrides_off
 from trainwatch.memory import objects
 from trainwatch.memory.collector import collector_paused
+from trainwatch.memory.graphs import GRAPHS, NODES
 from trainwatch.memory.roots import Place, Root, rounds
 from trainwatch.memory.tally import Tally
 from trainwatch.memory.units import KIB, MIB
-from trainwatch.memory.walk import GRAPHS, Walk
+from trainwatch.memory.walk import ClassMembers, Walk
 
 _FOLDED = "small locals in library code"
 
@@ -37,7 +38,13 @@ class Holder:
 
     @property
     def graph_bytes(self) -> int:
+        """The activations, which `backward` frees."""
         return self.parts.get(GRAPHS, 0)
+
+    @property
+    def autograd_bytes(self) -> int:
+        """With the nodes, which it does not."""
+        return self.graph_bytes + self.parts.get(NODES, 0)
 
 
 def census(namespace: Mapping[str, Any], frames: Iterable[types.FrameType] = ()) -> list[Holder]:
@@ -57,8 +64,7 @@ def _census(namespace: Mapping[str, Any], frames: list[types.FrameType]) -> list
             tallies = [(root, Tally(root.name)) for root in roots]
             for root, tally in tallies:
                 walk.count(tally, root.value)
-            for _, tally in sorted(tallies, key=lambda pair: -pair[1].graphs):  # `losses` before its last `loss`
-                walk.count_graphs(tally)
+            walk.count_graphs([tally for _, tally in tallies])
             counted += _folded(tallies)
     sharers: dict[str, list[str]] = {}
     for _, tally in counted:
@@ -85,6 +91,7 @@ def _holders(root: Root, tally: Tally, walk: Walk, sharers: Mapping[str, list[st
     """One for each device on which it holds a kibibyte or more."""
     if tally.total < KIB:
         return
+    is_class = issubclass(type(root.value), (type, ClassMembers))
     for device, parts in tally.parts().items():
         if sum(parts.values()) >= KIB:
             mostly, value = _heaviest_member(root, walk)
@@ -93,9 +100,9 @@ def _holders(root: Root, tally: Tally, walk: Walk, sharers: Mapping[str, list[st
                 device=device,
                 bytes=sum(parts.values()),
                 place=root.place,
-                type=static.type_name(root.value),
+                type="class" if is_class else static.type_name(root.value),
                 parts=parts,
-                length=objects.length(value),
+                length=None if type(value) is ClassMembers else objects.length(value),
                 mostly=mostly,
                 graphs=tally.graphs,
                 shared_with=tuple(sharers.get(root.name, ())[:5]),

@@ -11,6 +11,7 @@ from trainwatch.memory.census import Holder
 from trainwatch.notebook.source import Source
 
 _ADDERS = {"append", "appendleft", "extend", "add", "insert", "update", "put"}
+_KEEPS_NO_GRAPH = re.compile(r"\.(?:item|detach|tolist|numpy)\(|\.data\b|^float\(")
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class Addition:
     node: ast.expr | ast.stmt
     target: ast.expr
     value: ast.expr  # what is added
+
+    @property
+    def may_keep_a_graph(self) -> bool:
+        is_empty = isinstance(self.value, (ast.Constant, ast.List)) and not getattr(self.value, "elts", None)
+        return not is_empty and not _KEEPS_NO_GRAPH.search(ast.unparse(self.value))
 
 
 def additions(holder: Holder, source: Source, members: Sequence[str] = ()) -> Iterator[Addition]:

@@ -62,7 +62,7 @@ def guard_card(guard: Guard, stop: Stop, changed: set[str], crash: Crash | None)
         details=(Fact("to turn the guard off", "`%config Trainwatch.ram_guard = False`"),),
         picture=curve.picture(points, limit),
     )
-    is_kept = top is not None and (top.place != "traceback" or top.graph_bytes < top.bytes / 2 or top.graphs > 2)
+    is_kept = top is not None and (top.place != "traceback" or top.autograd_bytes < top.bytes / 2 or top.graphs > 2)
     if crash is None or is_kept:
         return card
     with watchdog():
@@ -97,7 +97,7 @@ def _advice(holder: Holder | None, workers: bool) -> str:
             "No variable holds it, so it may be a result that the line was still building. Compute that in parts. "
             "`%gpumem free` gives back what nothing needs, and lists the rest."
         )
-    if holder.graph_bytes > holder.bytes / 2:
+    if holder.autograd_bytes > holder.bytes / 2:
         cure = "Store `.item()` or `.detach()` of each result, or compute them under `torch.no_grad()`."
     elif "cache" in holder.parts:
         cure = "Give the `lru_cache` a smaller `maxsize`."

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import collections
 import itertools
+import sys
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from trainwatch.libraries import static
-from trainwatch.machine import devices, ram
+from trainwatch.machine import devices, heap, ram
 from trainwatch.memory import objects
 from trainwatch.memory.units import MIB
 from trainwatch.notebook.history import Run
@@ -42,6 +43,9 @@ class History:
         self.latest = _use()
         self._marked_at = dict(self.latest)
         self._marks: collections.deque[Marks] = collections.deque([marks(namespace)], maxlen=CELLS // 4)
+        # For each cell that has left more freed heap behind, the variables that it has changed, and how much more.
+        self.idle_gains: collections.deque[tuple[set[str], int]] = collections.deque(maxlen=CELLS)
+        self._idle, self._idle_at = 0, self.latest["cpu"]
 
     def record(self, run: Run) -> None:
         is_instant = run.seconds is not None and run.seconds < _INSTANT
@@ -51,12 +55,20 @@ class History:
             from trainwatch.memory.census import census  # it would slow `%load_ext` down
 
             PINNED[run] = [holder for holder in census(self._namespace) if holder.place == "traceback"]
+        if abs(use["cpu"] - self._idle_at) > _GROWTH:
+            self._note_idle_heap(use["cpu"])
         for device, size in use.items():
             if size > self._marked_at.get(device, 0) + _GROWTH:
                 self._marked_at = dict(use)
                 self._marks.append(marks(self._namespace))
             elif size < self._marked_at.get(device, 0):
                 self._marked_at[device] = size
+
+    def _note_idle_heap(self, resident: int) -> None:
+        idle = heap.idle() if "torch" in sys.modules else 0  # only graphs are charged with it
+        if (gain := min(idle - self._idle, resident - self._idle_at)) > 0:
+            self.idle_gains.append((self.changed(), gain))
+        self._idle, self._idle_at = idle, resident
 
     def changed(self) -> set[str]:
         """The variables that are new or longer since memory last grew."""

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import gc
-import sys
 from dataclasses import dataclass
 from typing import Any
 
 from trainwatch.libraries import ipython
-from trainwatch.machine import devices, ram
+from trainwatch.machine import devices, heap, ram
 from trainwatch.memory.census import Holder, census
 from trainwatch.memory.history import PINNED
 from trainwatch.memory.roots import output_aliases, pinned_frames
@@ -27,7 +25,7 @@ class Released:
 
 def release(shell: Any) -> Released:
     """Lets go of large results in `Out` and of the last traceback's locals, then empties the allocators' caches."""
-    before, dropped = _held(), []
+    before, dropped = held(), []
     for _ in range(5):  # dropping one holder can leave its bytes with the next
         spare = [holder for holder in census(shell.user_ns) if _is_spare(holder)]
         if not spare:
@@ -36,23 +34,32 @@ def release(shell: Any) -> Released:
         _drop_outputs(shell, {holder.name for holder in spare})
         _clear_traceback()
     release_traceback()
-    after = _held()
-    return Released({device: max(size - after.get(device, 0), 0) for device, size in before.items()}, tuple(dropped))
+    return Released(returned_since(before), tuple(dropped))
 
 
 def release_traceback() -> None:
     _clear_traceback()
+    give_back()
+
+
+def give_back() -> None:
+    """Hands the system and the driver what has been freed."""
     gc.collect()
     devices.empty_caches()
-    _trim_heap()
+    heap.trim()
 
 
 def _is_spare(holder: Holder) -> bool:
     return holder.place in ("output", "traceback") and holder.bytes >= _WORTH_IT
 
 
-def _held() -> dict[str, int]:
+def held() -> dict[str, int]:
     return {"cpu": ram.resident(), **{gpu.name: gpu.allocator.reserved for gpu in devices.gpus().found}}
+
+
+def returned_since(before: dict[str, int]) -> dict[str, int]:
+    after = held()
+    return {device: max(size - after.get(device, 0), 0) for device, size in before.items()}
 
 
 def _drop_outputs(shell: Any, names: set[str]) -> None:
@@ -81,10 +88,3 @@ def _clear_traceback() -> None:
         with contextlib.suppress(RuntimeError):  # it is still running
             frame.clear()
             frame.f_locals  # noqa: B018 (before Python 3.13, reading it refreshes a second copy of the locals)
-
-
-def _trim_heap() -> None:
-    """glibc keeps freed blocks for later unless it is asked."""
-    if sys.platform.startswith("linux"):
-        with contextlib.suppress(OSError, AttributeError):  # musl has no such call
-            ctypes.CDLL(None).malloc_trim(0)

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import collections
 import json
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from trainwatch.machine import devices, ram
+from trainwatch.faults import contained
+from trainwatch.machine import devices, heap, ram
 from trainwatch.memory.census import Holder, census
+from trainwatch.memory.collector import collector_paused
 from trainwatch.memory.history import History, Use
+from trainwatch.memory.kept import remarks as kept
+from trainwatch.memory.kept.fix import card_for
+from trainwatch.memory.kept.leaks import Leak, keeps_graphs, leaks_of
 from trainwatch.memory.release import Released
 from trainwatch.memory.units import MIB
+from trainwatch.model.diagnosis import Diagnosis, Span
 from trainwatch.model.phrases import format_bytes, listing
+from trainwatch.notebook.history import Notebook
 
 FORMAT_VERSION = 1
 HOLDERS = 100
@@ -21,6 +29,7 @@ NAMED, UNNAMED, CACHED, CONTEXT = "named below", "not attributed", "cached by to
 WORKERS, OTHERS, UNKNOWN = "workers", "other processes", "CUDA context and other processes"
 DRIVER = "driver"
 _NOTABLE = 16 * MIB
+_MOST_REMARKS = 10  # on graphs
 _LEAST_CONTEXT = 32 * MIB  # the driver keeps a few MiB in no process's name, and any process takes more than this
 
 
@@ -38,6 +47,7 @@ class Remark:
     kind: str
     text: str  # between backticks it is code
     holder: str | None = None
+    line: Span | None = None  # that fills the holder
 
 
 @dataclass(frozen=True)
@@ -48,30 +58,57 @@ class Report:
     history: tuple[Use, ...] = ()
     no_gpu: str | None = None  # why there is none
     released: dict[str, int] | None = None  # by `%gpumem free`, for each device
+    resident: int = 0  # the kernel's own RAM
+    unaccounted: int = 0  # the part of that which no holder explains
+    card: Diagnosis | None = None  # with the fix for kept graphs; it is an output of its own
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form that `docs/formats.md` describes."""
-        return {"version": FORMAT_VERSION, **json.loads(json.dumps(asdict(self)))}
+        data = json.loads(json.dumps(asdict(replace(self, card=None))))
+        del data["card"]
+        return {"version": FORMAT_VERSION, **data}
 
 
-def report(namespace: Mapping[str, Any], history: History | None = None, released: Released | None = None) -> Report:
+def report(
+    namespace: Mapping[str, Any],
+    history: History | None = None,
+    released: Released | None = None,
+    notebook: Notebook | None = None,
+) -> Report:
     # These come first, as the census adds to them.
     host, own, workers, gpus = ram.ram(), ram.resident(), ram.workers(), devices.gpus()
+    idle = heap.idle() if history and history.idle_gains else 0
     holders = census(namespace)
+    leaks: list[Leak] = []
+    card = None
+    with contained, collector_paused():
+        if notebook:
+            leaks = leaks_of(notebook, (holder.name for holder in holders if keeps_graphs(holder)))
+        holders = kept.with_gaps(holders, leaks, history, idle) if history else holders
+        card = card_for(leaks, holders)
     found = [_gpu(gpu, _named(holders, gpu.name)) for gpu in gpus.found]
     found.append(_host(host, own, workers, _named(holders, "cpu")))
     remarks = [
         *(_released(released) if released else ()),
         *_growing(holders, history.growing() if history else {}),
+        *_kept_graphs(holders, leaks, notebook),
         *_avoidable(holders),
         *(remark for gpu in gpus.found for remark in _about_gpu(gpu)),
     ]
     if _named(holders, "cpu") > own:
         text = "The holders add up to more than the kernel's RAM: an array takes none until it is written to."
         remarks.append(Remark("untouched", text))
-    uses = tuple(history.uses) if history else ()
-    returned = released.returned if released else None
-    return Report(tuple(found), tuple(holders[:HOLDERS]), tuple(remarks), uses, gpus.why_none or None, returned)
+    return Report(
+        devices=tuple(found),
+        holders=tuple(holders[:HOLDERS]),
+        findings=tuple(remarks),
+        history=tuple(history.uses) if history else (),
+        no_gpu=gpus.why_none or None,
+        released=released.returned if released else None,
+        resident=own,
+        unaccounted=found[-1].parts.get(UNNAMED, 0),
+        card=card,
+    )
 
 
 def _named(holders: list[Holder], device: str) -> int:
@@ -97,9 +134,13 @@ def _gpu(gpu: devices.Gpu, named: int) -> Device:
     return Device(gpu.name, gpu.model, used, gpu.total, {name: size for name, size in parts.items() if size})
 
 
+def came_back(returned: Mapping[str, int]) -> str:
+    sizes = [f"{format_bytes(size)} of {_spoken(name)}" for name, size in returned.items() if size >= MIB]
+    return f"{' and '.join(sizes)} came back." if sizes else ""
+
+
 def _released(released: Released) -> Iterator[Remark]:
-    returned = [f"{format_bytes(size)} of {_spoken(name)}" for name, size in released.returned.items() if size >= MIB]
-    text = f"{' and '.join(returned)} came back." if returned else "Nothing came back: variables need what is held."
+    text = came_back(released.returned) or "Nothing came back: variables need what is held."
     outputs = list(dict.fromkeys(holder.name for holder in released.holders if holder.place == "output"))
     if outputs:
         text += f" Dropped {listing(f'`{name}`' for name in outputs)}."
@@ -116,17 +157,22 @@ def _growing(holders: list[Holder], lengths: Mapping[str, list[int]]) -> Iterato
             yield Remark("growing", f"{text}, now {format_bytes(holder.bytes)}.", holder.name)
 
 
+def _kept_graphs(holders: list[Holder], leaks: list[Leak], notebook: Notebook | None) -> Iterator[Remark]:
+    """One for each name. With a GPU its activations are there, and its nodes in RAM."""
+    keepers = [holder for holder in holders if keeps_graphs(holder)]
+    for name in list(dict.fromkeys(holder.name for holder in keepers))[:_MOST_REMARKS]:
+        own = [holder for holder in holders if holder.name == name]
+        parts = sum((collections.Counter(holder.parts) for holder in own), collections.Counter[str]())
+        line = kept.line_of(own[0], leaks, notebook)
+        yield Remark("graphs", kept.text_for(replace(own[0], parts=dict(parts)), leaks, line), name, line)
+
+
 def _avoidable(holders: list[Holder]) -> Iterator[Remark]:
     for holder in holders:
         name, size = holder.mostly or holder.name, format_bytes(holder.bytes)
         if holder.place not in ("variable", "module"):
             continue
-        if holder.graph_bytes >= MIB:
-            graphs = f"{holder.graphs:,} autograd graphs" if holder.graphs > 1 else "an autograd graph"
-            text = f"`{name}` keeps {graphs} alive, with {format_bytes(holder.graph_bytes)} of activations."
-            cure = "Store `.item()` or `.detach()` instead, or compute under `torch.no_grad()`."
-            yield Remark("graphs", f"{text} {cure}", holder.name)
-        elif holder.parts.get("cache", 0) >= _NOTABLE:
+        if holder.parts.get("cache", 0) >= _NOTABLE:
             text = f"The `lru_cache` of `{name}` holds {size}, and each DataLoader worker fills one of its own."
             yield Remark("cache", f"{text} `cache_clear()` empties it.", holder.name)
     for place, subject in (("output", "`Out` keeps"), ("traceback", "The last traceback pins")):

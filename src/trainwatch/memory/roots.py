@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from trainwatch.libraries import ipython, static
 from trainwatch.memory import objects
-from trainwatch.memory.walk import Alike
+from trainwatch.memory.walk import Alike, ClassMembers
 from trainwatch.notebook.history import is_user_file
 
 Place = Literal["variable", "module", "local", "output", "traceback"]
@@ -101,7 +101,7 @@ def _module_globals() -> Iterator[Root]:
                     if type(name) is not str or name.startswith("__"):
                         continue
                     if issubclass(type(value), type) and static.class_module(value) == module_name:
-                        value = list(static.class_dict(value).values())
+                        value = ClassMembers(static.class_dict(value).values())
                     yield Root(f"{module_name}.{name}", value, "module")
 
 

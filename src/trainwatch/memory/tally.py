@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,7 @@ class Tally:
     estimated: bool = False
     shares_with: set[str] = field(default_factory=set)
     roots: list[Any] = field(default_factory=list)  # of autograd graphs, still to be walked
+    sampled: list[Sequence[Any]] = field(default_factory=list)  # the items among which there are more such roots
 
     @property
     def graphs(self) -> int:

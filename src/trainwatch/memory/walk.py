@@ -13,10 +13,12 @@ from trainwatch.libraries.pytorch import is_bookkeeping
 from trainwatch.libraries.storage import Buffer, TensorReader, array_objects, array_owner
 from trainwatch.memory import objects
 from trainwatch.memory.claims import Claims
+from trainwatch.memory.graphs import GraphWalk
 from trainwatch.memory.tally import Tally
 from trainwatch.memory.units import MIB
 
-GRAPHS, OBJECTS = "autograd graphs", "Python objects"
+OBJECTS = "Python objects"
+_TENSOR = 360  # what torch allocates for a tensor beside its numbers, by malloc's count
 _FEW = 32  # so many members are all visited
 _DEPTH = 40
 _SCAN = 1_200_000  # so many items of large containers have their types looked at
@@ -34,6 +36,10 @@ Reader = Callable[[Any, str, int], None]
 
 class Alike(list[Any]):
     """Values that are known to be of one type, so that a sample of them is enough."""
+
+
+class ClassMembers(list[Any]):
+    """Stands for a class in one of the user's files, which the walk does not enter by way of its instances."""
 
 
 class Walk:
@@ -54,6 +60,10 @@ class Walk:
     def _tensors(self) -> TensorReader:
         return TensorReader()
 
+    @functools.cached_property
+    def _graphs(self) -> GraphWalk:
+        return GraphWalk(self._tensors, self._claims)
+
     def close(self) -> None:
         """The readers refer back to the walk. That cycle would keep all that it saw alive until a collection."""
         self._readers.clear()
@@ -62,11 +72,10 @@ class Walk:
         effort = self._start(tally)
         self._visit(value, "", effort)
 
-    def count_graphs(self, tally: Tally) -> None:
+    def count_graphs(self, tallies: Sequence[Tally]) -> None:
         """Comes after `count` of all names, as a graph also saves the weights and inputs that they hold."""
-        if tally.roots:
-            roots, tally.roots = tally.roots, []
-            self._sample(roots, tally.graphs, self._graph, GRAPHS, self._start(tally))
+        if holders := [tally for tally in tallies if tally.roots]:
+            self._graphs.count(sorted(holders, key=lambda tally: -tally.graphs))  # `losses` before its last `loss`
 
     def _start(self, tally: Tally) -> int:
         """The effort for the next name, which shrinks as the walk goes on."""
@@ -78,7 +87,7 @@ class Walk:
         if buffer.size and buffer.address:
             fresh, owner = self._claims.claim(buffer, self._tally.name)
             self._tally.add(buffer.device, kind, fresh)
-            if owner and buffer.size - fresh >= MIB and kind != GRAPHS:
+            if owner and buffer.size - fresh >= MIB:
                 self._tally.shares_with.add(owner)
 
     def _visit(self, value: Any, purpose: str, effort: int) -> None:
@@ -112,6 +121,7 @@ class Walk:
             return functools.partial(self._tensor, "parameters" if "torch.Parameter" in names else "")
         special = {"numpy.ndarray": self._array, "torch.Module": self._module, "builtins.function": self._function}
         special |= {"builtins.type": self._class, "PIL.Image": self._image, "trainwatch.Alike": self._alike}
+        special |= {"trainwatch.ClassMembers": self._class_members}
         special |= dict.fromkeys(("pyarrow.ChunkedArray", "pyarrow.Table"), self._arrow)
         if reader := next((special[name] for name in names if name in special), None):
             return reader
@@ -136,6 +146,8 @@ class Walk:
         buffers = self._tensors.buffers(tensor)
         for buffer in buffers:
             self._claim(buffer, kind or purpose or "tensors")
+        if not kind and not purpose:  # it is most of a scalar, and nothing to a model
+            self._tally.add("cpu", OBJECTS, _TENSOR)
         if not buffers:  # a subclass may only wrap other tensors, as a jagged one does
             for inner in filter(self._tensors.is_tensor, static.attributes(tensor).values()):
                 self._visit(inner, kind or purpose, effort)
@@ -144,18 +156,6 @@ class Walk:
             self._with_graph.add(id(tensor))
         if (grad := self._tensors.grad(tensor)) is not None:
             self._visit(grad, "gradients", effort)
-
-    def _graph(self, root: Any, purpose: str, effort: int) -> None:
-        nodes = [root]
-        while nodes and not self._exhausted():
-            node = nodes.pop()
-            if id(node) not in self._seen:
-                self._seen[id(node)] = node
-                self._visits += 2
-                nodes += self._tensors.inputs(node)
-                for tensor in self._tensors.saved(node):
-                    for buffer in self._tensors.buffers(tensor):
-                        self._claim(buffer, purpose)
 
     def _array(self, array: Any, purpose: str, effort: int) -> None:
         self._visits += 1
@@ -182,6 +182,9 @@ class Walk:
     def _class(self, cls: type, purpose: str, effort: int) -> None:
         if static.class_module(cls) == "__main__":
             self._visit_all(cls, list(static.class_dict(cls).values()), purpose, effort)
+
+    def _class_members(self, members: ClassMembers, purpose: str, effort: int) -> None:
+        self._visit_all(members, list(members), purpose, effort)
 
     def _image(self, image: Any, purpose: str, effort: int) -> None:
         if (pixels := others.loaded_pixels(image)) is not None:
@@ -229,7 +232,10 @@ class Walk:
             known = len(self._sampled)
             self._sampled.update(zip(map(id, items), items))
             items = list(itertools.islice(reversed(self._sampled.values()), len(self._sampled) - known))
+        roots = len(self._tally.roots)
         self._sample(items, len(items), self._visit, purpose, effort)
+        if len(self._tally.roots) > roots:
+            self._tally.sampled.append(items)
 
     def _sample(self, items: Sequence[Any], population: int, read: Reader, purpose: str, effort: int) -> None:
         """Visits items until the effort is spent. The rest are taken to cost what the later half of those did.

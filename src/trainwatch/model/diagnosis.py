@@ -116,6 +116,7 @@ class Patch:
     clears: tuple[Cache, ...] = ()
     redoes: tuple[Span, ...] = ()  # where nothing has raised: the statements whose work it does again
     stops: bool = False  # whether the cell is still running, so that a click has to stop it
+    frees: tuple[str, ...] = ()  # where no statement runs: the variables whose autograd graphs a click drops
 
     @property
     def cost(self) -> str:

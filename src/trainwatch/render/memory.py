@@ -23,6 +23,8 @@ _CHART = charts.Chart(
         parts.CONTEXT: charts.PURPLE,
         parts.WORKERS: charts.TEAL,
         "autograd graphs": f"rgb({RED})",
+        "autograd nodes": f"rgba({RED},0.7)",
+        "heap gaps": f"rgba({RED},0.35)",
         "tensors": f"rgb({BLUE})",
         "arrays": charts.TEAL,
         "data frames": charts.LIME,
@@ -48,7 +50,7 @@ def report_text(report: Report) -> str:
         shown, rest = _rows(device, report)
         width = max((len(holder.name) for holder in shown), default=0)
         lines += [f"  {each.name:{width}}  {_size(each):>10}  {_contents(each).replace('`', '')}" for each in shown]
-        lines += [f"  {rest}"] if rest else []
+        lines += [f"  {note}" for note in (rest, _unaccounted(device, report)) if note]
         if len(uses := _uses(device, report.history)) > 1:
             top = max(size for _, size in uses)
             lines.append(f"  {''.join('▁▂▃▄▅▆▇█'[size * 7 // top] for _, size in uses)}  {_trend(uses)}")
@@ -77,6 +79,14 @@ def _rows(device: Device, report: Report) -> tuple[list[Holder], str]:
     rest = holders[len(shown) :]
     size = format_bytes(sum(holder.bytes for holder in rest))
     return shown, f"and {len(rest)} smaller, with {size} in all" if rest else ""
+
+
+def _unaccounted(device: Device, report: Report) -> str:
+    if device.name != "cpu" or not report.unaccounted:
+        return ""
+    own, rest = format_bytes(report.resident), format_bytes(report.unaccounted)
+    share = f"{report.unaccounted / report.resident:.0%}"
+    return f"Of the kernel's {own}, {rest} ({share}) is not accounted for. That includes the libraries themselves."
 
 
 def _size(holder: Holder) -> str:
@@ -110,11 +120,12 @@ def _trend(uses: list[tuple[int | None, int]]) -> str:
 def _device(device: Device, report: Report) -> str:
     heading = box(prose(_heading(device)), "font-size:15px;font-weight:600") + box(_amount(device), QUIET)
     shown, rest = _rows(device, report)
+    notes = rest, _unaccounted(device, report)
     return (
         box(heading, "display:flex;flex-wrap:wrap;justify-content:space-between;align-items:baseline")
         + _CHART.overview(device.parts, device.total, dict(zip(device.parts, _legend(device.parts))))
         + _CHART.table(((each.name, _size(each), each.parts, _contents(each)) for each in shown), "margin-top:10px")
-        + (rest and box(rest, f"font-size:12px;margin-top:3px;{QUIET}"))
+        + "".join(box(note, f"font-size:12px;margin-top:3px;{QUIET}") for note in notes if note)
         + _plot(_uses(device, report.history))
     )
 

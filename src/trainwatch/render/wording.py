@@ -51,7 +51,7 @@ def button_labels(diagnosis: Diagnosis) -> list[str]:
     for number, offer in enumerate(diagnosis.offers, 1):
         is_choice = number > len(diagnosis.patches)
         label = _action(offer, f"choice {number}" if is_choice else "fix")
-        if is_choice and (offer.doubt or offer.resets or offer.stops):
+        if is_choice and (offer.doubt or offer.resets or offer.stops or offer.frees):
             label = f"Choice {number}: {label.lower()}"
         elif not is_choice and diagnosis.patches[1:]:
             label = f"{label} {number}"
@@ -64,6 +64,8 @@ def _action(patch: Patch, name: str) -> str:
         return "Stop and edit" if patch.stops else "Edit only"
     if patch.stops:
         return "Stop, apply and retrain"
+    if patch.frees:
+        return "Apply and free"
     return "Apply and retrain" if patch.resets else f"Apply {name}"
 
 
@@ -81,6 +83,8 @@ def consequences(patch: Patch) -> str:
         said.append(f"Runs the script of {place(patch.resumes)} from its start{took}.")
     elif patch.resumes:
         said.append(f"Goes on from {place(patch.resumes)}{took}. Nothing before it runs again.")
+    if patch.frees:
+        said.append(f"Every value in {_quoted(patch.frees)} stays. Nothing runs again.")
     if patch.kept_epochs is not None:
         epochs = "epoch" if patch.kept_epochs == 1 else "epochs"
         said.append(f"The trainer keeps the {patch.kept_epochs:g} {epochs} that it has done.")
@@ -127,6 +131,15 @@ def undone(overtaken: Sequence[str], not_kept: Sequence[str]) -> str:
     )
     too_large = f"There was no room to keep {_quoted(map(_file_name, not_kept))}." if not_kept else ""
     return sentences("Fix undone.", later, too_large)
+
+
+def freed(patch: Patch, came_back: str) -> str:
+    room = came_back or "The kernel keeps that room for what it allocates next."
+    return sentences(applied(patch, None, ()), f"The graphs of {_quoted(patch.frees)} are dropped.", room)
+
+
+def undone_without_graphs() -> str:
+    return "Fix undone. The values are as they were, but their graphs are gone: only a new run makes those again."
 
 
 def outcome(request: Request, message: str, cells_updated: bool) -> str:

@@ -19,8 +19,6 @@ from trainwatch.rules import Crash, Expr, Finding, Graph, Mismatch
 from trainwatch.rules.memory import memory_rule
 from trainwatch.values import MODULE, TENSOR, UNKNOWN, is_a, resolve
 
-_KEEPS_NO_GRAPH = re.compile(r"\.(?:item|detach|tolist|numpy)\(|\.data\b|^float\(")
-
 
 @memory_rule("kept-graphs")
 def kept_graphs(crash: Crash, shortage: Shortage) -> Finding | None:
@@ -59,16 +57,12 @@ def _accumulates(crash: Crash, holder: Holder, addition: Addition) -> bool:
         return True
     loops = [node for node in around if isinstance(node, (ast.For, ast.While))]
     is_running = any(loop in site.source.ancestors(site.node) for loop in loops[:1] for site in crash.sites)
-    is_a_number = holder.bytes - holder.graph_bytes < 4 * KIB
+    is_a_number = holder.bytes - holder.autograd_bytes < 4 * KIB
     return is_a_number and is_running and crash.site.called != "backward" and not isinstance(addition.node, ast.Call)
 
 
 def _may_keep_a_graph(crash: Crash, addition: Addition) -> bool:
-    value = addition.value
-    if type(_expr(crash, addition, value).value) in (int, float):
-        return False
-    is_empty = isinstance(value, (ast.Constant, ast.List)) and not getattr(value, "elts", None)
-    return not is_empty and not _KEEPS_NO_GRAPH.search(ast.unparse(value))
+    return addition.may_keep_a_graph and type(_expr(crash, addition, addition.value).value) not in (int, float)
 
 
 def _expr(crash: Crash, addition: Addition, node: ast.AST) -> Expr:
