@@ -161,6 +161,7 @@ class Copier:
             (is_a(value, "torch.Generator") and value.device.type == "cpu", _torch_generator),
             (value is os.environ, dict),
             (is_a(value, *pools.POOLS), lambda pool: pools.copy_of(pool, self.copy)),
+            (is_a(value, *pools.CONTEXTS), lambda context: pools.KeptContext(context, self._instance(context))),
             (is_a(value, *_UNCOPYABLE) or value is sys.stdout or value is sys.stderr, self._refused),
         ]
         return next((strategy for applies, strategy in table if applies), self._instance)

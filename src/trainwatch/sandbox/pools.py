@@ -11,6 +11,7 @@ from typing import Any
 from trainwatch.libraries.pools import FUTURES, initializer_of
 
 POOLS = ("multiprocessing.pool.Pool", "concurrent.futures.Executor")
+CONTEXTS = tuple(f"multiprocessing.context.{method}Context" for method in ("Fork", "Spawn", "ForkServer"))
 
 
 class Result:
@@ -96,6 +97,17 @@ class Executor(Pool):
 
 class _Context:
     Pool, cpu_count = Pool, staticmethod(os.cpu_count)
+
+
+class KeptContext:
+    """The copy of a context, such as a loader's. It tells its start method, and `barrier` refuses all else."""
+
+    def __init__(self, context: Any, barrier: Any) -> None:
+        method = context.get_start_method()
+        self.get_start_method, self._barrier = lambda allow_none=False: method, barrier
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._barrier, name)
 
 
 def copy_of(pool: Any, copy: Callable[[Any], Any]) -> Pool:
