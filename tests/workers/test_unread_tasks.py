@@ -61,6 +61,13 @@ def test_the_card_names_the_item_and_its_file(wiped, executor):
         assert words in data["text/plain"]
 
 
+def test_values_that_the_task_has_lost_are_computed_again_on_copies(kernel):
+    kernel.check("calls = []\ndef join(n):\n    calls.append(n)\n    torch.cat([torch.rand(n, 3), torch.rand(n, 4)])")
+    (data,) = run(kernel, "wait([ThreadPoolExecutor(1).submit(join, 1)])\nstate = torch.get_rng_state()")
+    assert (data[CARD]["rule"], data[CARD]["patches"]) == ("joined-sizes", [])
+    kernel.check("assert calls == [1] and state.equal(torch.get_rng_state())")
+
+
 def test_each_fault_gets_its_card_each_time_that_the_cell_runs(kernel):
     kernel.check("pool = ThreadPoolExecutor(1)")
     for _ in range(2):

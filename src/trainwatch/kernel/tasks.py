@@ -5,15 +5,15 @@ While its future lives, an error may yet be read. It counts once that is dropped
 
 from __future__ import annotations
 
+import gc
 import os
 import threading
 import time
-import traceback
 from concurrent.futures import BrokenExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from trainwatch.capture.workers import native, stalls
+from trainwatch.capture.workers import stalls
 from trainwatch.capture.workers.signals import undisturbed
 from trainwatch.capture.workers.unread import Kind, Unread
 from trainwatch.faults import contained
@@ -25,13 +25,12 @@ from trainwatch.memory.collector import collector_paused
 from trainwatch.notebook.history import Notebook, Run, is_user_file
 
 if TYPE_CHECKING:
-    from trainwatch.model.diagnosis import Diagnosis, Span
+    from trainwatch.model.diagnosis import Diagnosis
 
 _MOST_CARDS = 3  # for one cell
 _LOOK_SECONDS = 0.25
 _SECONDS_PER_SLIP = 2e-4  # more between two looks, so that they never take 1% of the time
 _STALLED_LOOKS = 4
-_LONGEST_ERROR = 200
 
 
 @dataclass(eq=False)
@@ -49,20 +48,27 @@ class Tasks:
         self._shown: dict[Kind, _Shown] = {}
         self._lock = threading.Lock()  # for making cards
         self._looking = threading.Lock()  # held for as long as the thread that looks is there
-        self._has_news = self._is_active = self._was_interrupted = False
+        self._looker: threading.Thread | None = None
+        self._stopped = threading.Event()
+        self._has_news = self._was_interrupted = False
         self._pid = os.getpid()  # a forked worker inherits the wrappers
 
     def start(self) -> None:
-        self._is_active = True
         self.recorder.on_start.append(self._on_start)
         self.recorder.on_end.append(self._on_end)
 
     def stop(self) -> None:
-        self._is_active = False
+        self._stopped.set()
         self.recorder.on_start.remove(self._on_start)
         self.recorder.on_end.remove(self._on_end)
+        if self._looker and self._looker.is_alive():
+            self._looker.join()
         for kind in self._unread.kinds:
             kind.take_error()
+
+    @property
+    def _is_active(self) -> bool:
+        return not self._stopped.is_set()
 
     def failed(self, error: BaseException, maker: Maker) -> Slip | None:
         """Called on a thread of the executor or the pool, before any other can have the error."""
@@ -73,7 +79,8 @@ class Tasks:
         slip, self._has_news = self._unread.add(error, maker), True
         if self._looking.acquire(blocking=False):
             with contained:
-                threading.Thread(target=self._look, name="trainwatch-tasks", daemon=True).start()
+                self._looker = threading.Thread(target=self._look, name="trainwatch-tasks", daemon=True)
+                self._looker.start()
         return slip
 
     def _is_users(self, file: str) -> bool:
@@ -105,7 +112,7 @@ class Tasks:
                 from trainwatch.sandbox import interrupts
 
                 with interrupts.deferred(), undisturbed(), collector_paused(then_collect_young=True):
-                    self._show(self._unread.kinds, self.settings.trial_seconds)
+                    self._show(self._unread.kinds, has_ended=True)
             self._update_counts()
 
     def _look(self) -> None:
@@ -121,7 +128,7 @@ class Tasks:
         stalled = waiting = 0
         while self._is_active and (self._has_news or waiting):
             self._has_news = False
-            time.sleep(_LOOK_SECONDS + waiting * _SECONDS_PER_SLIP)
+            self._stopped.wait(_LOOK_SECONDS + waiting * _SECONDS_PER_SLIP)
             with self._lock:
                 waiting = len(self._unread.waiting())
                 is_stalled = stalls.has_stalled(lambda code: self._is_users(code.co_filename))
@@ -130,67 +137,30 @@ class Tasks:
                     self._unread.give_up_waiting()
                     stalled = 0
                 due = time.monotonic() - _LOOK_SECONDS  # a cell that ends by then can have the fuller card
-                self._show([kind for kind in self._unread.kinds if kind.began < due], 0, is_stalled)
+                shown = len(self._shown)
+                self._show([kind for kind in self._unread.kinds if kind.began < due], is_stalled=is_stalled)
+                if len(self._shown) > shown and gc.isenabled():
+                    gc.collect()  # a diagnosis refers to the task's values from within cycles
                 self._update_counts()
                 self._has_news |= any(kind.error is not None for kind in self._unread.kinds)
 
-    def _show(self, kinds: list[Kind], seconds: float, is_stalled: bool = False) -> None:
-        from trainwatch.model.diagnosis import Fact
-
+    def _show(self, kinds: list[Kind], has_ended: bool = False, is_stalled: bool = False) -> None:
         for kind in kinds:
             error = None if kind.error is None else kind.take_error()
             if error is not None and self._is_active and len(self._shown) < _MOST_CARDS:
                 with contained:
-                    diagnosis = self._diagnose(error, kind, seconds)
-                    if is_stalled:
-                        fate = Fact("cell", "It is still running. If it waits for such a task, interrupt it.")
-                        diagnosis = replace(diagnosis, evidence=(*diagnosis.evidence, fate))
+                    from trainwatch.kernel.task_cards import task_card, with_count, with_stall
+
+                    diagnosis = task_card(error, kind, self.notebook, self.settings if has_ended else None)
+                    diagnosis = with_stall(diagnosis) if is_stalled else diagnosis
                     run, count = self.notebook.runs[-1], kind.count
-                    card = self.cards.show_for(run, self._counted(diagnosis, kind.maker, count))
+                    card = self.cards.show_for(run, with_count(diagnosis, count, kind.maker, self.notebook))
                     self._shown[kind] = _Shown(card, diagnosis, count, run.source.key)
 
     def _update_counts(self) -> None:
         for kind, shown in self._shown.items():
             if shown.count != kind.count:
+                from trainwatch.kernel.task_cards import with_count
+
                 shown.count = kind.count
-                self.cards.update(shown.card, self._counted(shown.diagnosis, kind.maker, shown.count))
-
-    def _diagnose(self, error: BaseException, kind: Kind, seconds: float) -> Diagnosis:
-        from trainwatch import engine
-        from trainwatch.model.diagnosis import Fact
-        from trainwatch.model.phrases import shortened
-
-        native.catch_up()
-        card = None if kind.has_users_frames or isinstance(error, BrokenExecutor) else self._from_its_text(error)
-        card = card or engine.diagnose_beside_cell(error, self.notebook)
-        if not kind.has_users_frames:
-            card = replace(card, culprit=card.culprit or self._place(kind.maker))
-        said = f"{card.error.type}: {card.error.message}".partition("\n")[0] if card.error else ""
-        facts = [Fact("error", f"`{shortened(said, _LONGEST_ERROR)}`")] if said else []  # no traceback shows it
-        return replace(card, evidence=(*card.evidence, *facts))
-
-    def _from_its_text(self, error: BaseException) -> Diagnosis | None:
-        """A library's function was the task, or it never ran. No line of the user's is there to examine."""
-        from trainwatch.logs import read_text
-        from trainwatch.text_engine import diagnose_report
-        from trainwatch.values.secrets import masked, secrets_in
-
-        text = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-        card = next(iter(diagnose_report(read_text(text))), None)
-        secrets = secrets_in(list(self.notebook.namespace.items()))
-        return card and masked(replace(card, is_pasted=False, details=(), stated_versions=""), secrets, ("rule",))
-
-    def _counted(self, diagnosis: Diagnosis, maker: Maker, count: int) -> Diagnosis:
-        from trainwatch.model.diagnosis import Fact
-        from trainwatch.render.wording import place
-
-        span = self._place(maker)
-        owner = f"the `{maker.kind}`" + (f" from {place(span)}" if span else "")
-        text = f"{count} tasks of {owner} have failed in this way, and no code has read their errors."
-        if count == 1:
-            text = f"1 task of {owner} has failed in this way, and no code has read its error."
-        return replace(diagnosis, evidence=(*diagnosis.evidence, Fact("tasks", text)))
-
-    def _place(self, maker: Maker) -> Span | None:
-        source = self.notebook.source_of(maker.code)
-        return source.span(maker.line + source.skipped_lines) if source else None
+                self.cards.update(shown.card, with_count(shown.diagnosis, shown.count, kind.maker, self.notebook))

@@ -6,6 +6,7 @@ The card names the file, the damage and what the image library printed. The file
 
 from __future__ import annotations
 
+import ast
 import re
 
 from trainwatch.capture.workers.study import studied_sample, study_of
@@ -23,10 +24,11 @@ def damaged_sample(crash: Crash) -> Finding | None:
         return None
     odd = next(iter(study.differences), None)
     lead = f"{odd.expr} gives {odd.here} for it, and then " if odd and odd.expr.node is not crash.site.node else ""
+    failing = crash.site.at(crash.site.node.iter) if isinstance(crash.site.node, ast.For) else crash.site
     folder, others = running_folder(crash), "" if sample.index is None else neighbours(study)
     return Finding(
         f"{capital(sample_name(crash, sample))} fails because its file is damaged",
-        sentences(f"`{study.file}` {study.damage}.", f"{lead}{crash.site} raises `{crash.type}`.", others),
+        sentences(f"`{study.file}` {study.damage}.", f"{lead}{failing} raises `{crash.type}`.", others),
         culprit=odd.expr if odd else crash.site,
         fixes=without_file(crash, sample.samples.holder if folder is None else folder, study.file or ""),
         advice="Download or export that file again, or take it out of the data. Other files may be damaged too.",
