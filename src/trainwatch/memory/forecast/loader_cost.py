@@ -46,7 +46,7 @@ class LoaderCost:
         if not self.copies:
             return ""
         if self.is_forked:
-            why = "To read a Python object copies its page, while arrays and tensors stay shared."
+            why = "Reading a Python object copies its page, while arrays and tensors stay shared."
             return f"Each worker comes to copy {_listed(self.copies, 'of')}. {why}"
         return f"Each worker is sent {_listed(self.copies, 'of')}. Only tensors are shared with a spawned worker."
 
