@@ -19,6 +19,7 @@ from trainwatch.capture.workers.remote import unwrapped
 from trainwatch.capture.workers.samples import iteration_of
 from trainwatch.evidence.code.turn import failing_turn
 from trainwatch.evidence.versions import no_known_clash
+from trainwatch.faults import contained
 from trainwatch.logs.matching import selected_faults
 from trainwatch.machine.versions.clashes import clashes_with_message
 from trainwatch.machine.versions.removals import matches
@@ -60,12 +61,15 @@ def diagnose(
         gate = Gate(crash)
         card = _card(crash, found[0])
     has_fixes = any(each.finding.fixes or each.finding.mismatches for each in found)
-    is_repairable = has_fixes or _may_vary(crash, found)
+    is_repairable = has_fixes or any(each.finding.completion for each in found) or _may_vary(crash, found)
     if is_repairable or found[0].finding.shows_shapes:
         checking = (Patch("Trying a patch", "checking"),) if is_repairable else ()
         yield gate.shareable(replace(card, patches=checking, advice=""))
         with watchdog():
             card = _completed(card, crash, found)
+    for completion in (each.finding.completion for each in found if each.rule == card.rule):
+        with contained:
+            card = completion(card) if completion else card
     alternatives = next((each.finding.alternatives for each in found if each.rule == card.rule), ())
     if has_fixes or found[0].rank is None:
         card = offering.with_native_call(card, crash)

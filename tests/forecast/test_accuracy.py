@@ -135,9 +135,9 @@ def test_no_batch_fits_where_the_weights_do_not():
 
 def test_the_savings_are_those_of_the_changed_step(true_peak):
     args = labelled(256)
-    mixed, accumulated = trainwatch.forecast(classify, *args, batch=args[2:]).savings
+    mixed, accumulated = trainwatch.forecast(classify, *args, batch=args[2:]).ways
     assert mixed.peak == pytest.approx(true_peak(classify, lambda: (*labelled(256), 1, True)), rel=0.1)
-    assert accumulated.change == "accumulating 4 batches of 64"
+    assert accumulated.change == "Accumulating 4 batches of 64"
     assert accumulated.peak == pytest.approx(true_peak(classify, lambda: (*labelled(256), 4)), rel=0.05)
 
 

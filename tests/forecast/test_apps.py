@@ -156,4 +156,4 @@ if torch.cuda.is_available():
 for x, y in DataLoader(TensorDataset(*batch), 4):
     step(x, y)
 """
-    assert "other tensors 1.00 GiB" in forecast(notebook, cell).shown("text/plain")
+    assert "other tensors 1.00 GiB" in forecast(notebook, cell).bundles("text/plain")[0]["text/plain"]

@@ -15,7 +15,7 @@ import torch
 from torch import nn
 
 import trainwatch
-from trainwatch.memory.forecast import ForecastError, rehearsal
+from trainwatch.memory.forecast import ForecastError
 from trainwatch.memory.forecast.calls import Calls
 
 calls = 0
@@ -75,7 +75,7 @@ def test_a_step_that_is_stopped_leaves_torch_as_it_was(monkeypatch):
             time.sleep(0.01)
 
     leave = Calls.__exit__
-    monkeypatch.setattr(rehearsal, "SECONDS", 0.2)
+    monkeypatch.setattr("trainwatch.memory.forecast._SECONDS", 0.2)
     # The sandbox repeats its stop, and on a busy machine one would land in the tidying up.
     monkeypatch.setattr(Calls, "__exit__", lambda *args: time.sleep(0.2) or leave(*args))
     with pytest.raises(ForecastError, match=r"more than 0\.2 s"):

@@ -10,7 +10,9 @@ import textwrap
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from trainwatch.kernel.cards import Cards
 from trainwatch.memory.forecast import Forecast, ForecastError, forecast_cell, forecast_step
+from trainwatch.memory.forecast.typed_cell import TypedCell
 from trainwatch.model.refusal import Refused
 from trainwatch.notebook.history import Notebook
 from trainwatch.notebook.source import Source
@@ -31,18 +33,26 @@ def forecast_function(
     return ShownForecast(**vars(forecast_step(step, args, notebook, batch, device, capacity)))
 
 
-def forecast_magic(shell: Any, notebook: Notebook, line: str, cell: str) -> None:
+def forecast_magic(shell: Any, notebook: Notebook, cards: Cards, line: str, cell: str) -> None:
     from IPython.core.error import UsageError
+
+    def show(forecast: Forecast) -> None:
+        shell.display_pub.publish({"text/plain": forecast_text(forecast), "text/html": forecast_html(forecast)}, {})
 
     try:
         options = _Options().parse_args(shlex.split(line, comments=True))
         batch = [_variable(notebook, name) for name in " ".join(options.batch).replace(",", " ").split()]
-        source = _source(cell)
+        typed = TypedCell(notebook, cell)
+        _check_syntax(typed.body)
         _import_torch()
-        found = forecast_cell(source, notebook, batch, options.device, " ".join(options.capacity) or None)
+        settings = batch, options.device, " ".join(options.capacity) or None
+        found = forecast_cell(typed.body, notebook, settings, typed.patch_of, show)
     except (ForecastError, TypeError, ValueError) as error:
         raise UsageError(str(error)) from Refused(str(error))  # it says all there is to say, and gets no card
-    shell.display_pub.publish({"text/plain": forecast_text(found), "text/html": forecast_html(found)}, {})
+    if found.fits is not False:
+        show(found)
+    elif found.ways:
+        cards.show(typed.card(found))
 
 
 class _Options(argparse.ArgumentParser):
@@ -70,11 +80,9 @@ def _import_torch() -> None:
         raise ForecastError(f"The cell cannot be forecast: {error}.") from None
 
 
-def _source(cell: str) -> Source:
-    source = Source(f"\n{cell}")  # the magic is line 1
-    if not source.tree.body:
+def _check_syntax(body: Source) -> None:
+    if not body.tree.body:
         try:
-            ast.parse(textwrap.dedent(source.text))
+            ast.parse(textwrap.dedent(body.text))
         except SyntaxError as error:
             raise ForecastError(f"The cell cannot be forecast, because of line {error.lineno}: {error.msg}.") from None
-    return source

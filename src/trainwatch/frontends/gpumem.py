@@ -55,4 +55,4 @@ class MemoryMagics:
         """
         from trainwatch.frontends.forecast import forecast_magic
 
-        forecast_magic(self.shell, self.notebook, line, cell)
+        forecast_magic(self.shell, self.notebook, self.memory.cards, line, cell)

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from trainwatch.libraries.hugging_face import table_of
+from trainwatch.libraries.hugging_face import chosen_rows, table_of
 from trainwatch.libraries.static import fields, library_of, lineage, type_name
 from trainwatch.libraries.wrapping import NOTE
 
@@ -54,7 +54,7 @@ def stored_image(module: str, function: str, variables: Mapping[str, Any]) -> di
 
 def row_of(dataset: Any, cell: Mapping[str, Any]) -> int | None:
     """The first row of a `datasets.Dataset` that has this image."""
-    compute, chosen = sys.modules["pyarrow.compute"], _chosen(dataset)
+    compute, chosen = sys.modules["pyarrow.compute"], chosen_rows(dataset)
     for start, images in _image_chunks(dataset):
         if cell["bytes"] is None:
             is_alike = compute.equal(images.field("path"), cell["path"])
@@ -70,7 +70,7 @@ def row_of(dataset: Any, cell: Mapping[str, Any]) -> int | None:
 
 def linked_images(dataset: Any) -> list[str]:
     """The files of the images that a `datasets.Dataset` does not hold itself."""
-    chosen = _chosen(dataset)
+    chosen = chosen_rows(dataset)
     rows = None if chosen is None else set(chosen.to_pylist())
     return [
         path
@@ -79,12 +79,6 @@ def linked_images(dataset: Any) -> list[str]:
         for row, path in enumerate(images.field("path").to_pylist(), start)
         if path and (rows is None or row in rows)
     ]
-
-
-def _chosen(dataset: Any) -> Any:
-    """The numbers of its rows in its table; None if it has them all, in their order."""
-    table = fields(fields(dataset).get("_indices")).get("table")
-    return None if table is None else table.column(0)
 
 
 def _image_chunks(dataset: Any) -> Iterator[tuple[int, Any]]:

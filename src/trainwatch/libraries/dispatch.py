@@ -73,6 +73,11 @@ def storage_key(storage: Any) -> int:
     return int(storage._cdata)
 
 
+def forbid_native_access(tensor: Any) -> None:
+    """From torch 2.3 on, a C++ extension that asks for the address of its storage then gets an error."""
+    getattr(torch._C, "_set_throw_on_mutable_data_ptr", id)(tensor)
+
+
 def broadcast(shapes: Iterable[Any]) -> Any:
     return functools.reduce(_broadcast, shapes, torch.Size())
 

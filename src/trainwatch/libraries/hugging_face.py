@@ -12,6 +12,7 @@ from trainwatch.libraries.static import UNKNOWN, fields, lineage
 DATASET = "datasets.arrow_dataset.Dataset"
 SPLITS = "datasets.dataset_dict.DatasetDict"
 TRAINER = "transformers.trainer.Trainer"
+TRAINER_CHECKPOINTS = ("_save_checkpoint", "_load_best_model")  # its methods
 TOKENIZER = "transformers.tokenization_utils_base.PreTrainedTokenizerBase"
 ENCODING = "transformers.tokenization_utils_base.BatchEncoding"
 OUTPUT = "transformers.utils.generic.ModelOutput"
@@ -41,17 +42,18 @@ def shown_columns(dataset: Any) -> list[str]:
 
 
 def row_count(dataset: Any) -> int:
-    chosen = _chosen_rows(dataset)
+    chosen = chosen_rows(dataset)
     return len(table_of(dataset) if chosen is None else chosen)
 
 
 def column_of(dataset: Any, name: str) -> Any:
     """As an Arrow array, in the order of the data set."""
-    column, chosen = table_of(dataset).column(name), _chosen_rows(dataset)
+    column, chosen = table_of(dataset).column(name), chosen_rows(dataset)
     return column if chosen is None else column.take(chosen)
 
 
-def _chosen_rows(dataset: Any) -> Any:
+def chosen_rows(dataset: Any) -> Any:
+    """The numbers of its rows in its table; None if it has them all, in their order."""
     table = fields(fields(dataset).get("_indices")).get("table")
     return None if table is None else table.column(0)
 

@@ -17,5 +17,5 @@ def collector_paused(*, then_collect_young: bool = False) -> Iterator[None]:
     finally:
         if was_enabled:
             if then_collect_young:
-                gc.collect(0)
+                gc.collect(1)  # the block may itself have collected the youngest
             gc.enable()

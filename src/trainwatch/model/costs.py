@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["guess", "rows", "columns", "values", "state", "files", "safety", "environment", "note"]
+Kind = Literal["guess", "rows", "columns", "values", "state", "files", "safety", "environment", "training", "note"]
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,11 @@ def safety(text: str) -> Cost:
 def environment(text: str) -> Cost:
     """A package is installed."""
     return Cost("environment", text)
+
+
+def training(text: str) -> Cost:
+    """The model trains in another way, to need less memory."""
+    return Cost("training", text)
 
 
 def note(text: str) -> Cost:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from trainwatch.memory.forecast import ledger
-from trainwatch.memory.forecast.result import Forecast, Layer, Saving
+from trainwatch.memory.forecast.offers import table_of
+from trainwatch.memory.forecast.result import Forecast, Layer, Way
 from trainwatch.memory.units import MIB
+from trainwatch.model.diagnosis import Fact
 from trainwatch.model.phrases import format_bytes
 from trainwatch.render import charts, wording
 from trainwatch.render.charts import BLUE, box, bullet
-from trainwatch.render.html import GREEN, QUIET, RED, frame, prose
+from trainwatch.render.html import GREEN, QUIET, RED, facts_html, frame, prose
 
 _CHART = charts.Chart(
     {
@@ -27,6 +29,7 @@ def forecast_text(forecast: Forecast) -> str:
     lines = [_title(forecast), *filter(None, [_verdict(forecast)])]
     lines.append(f"  At the peak, {forecast.moment}: {', '.join(_legend(forecast).values())}")
     lines += [f"  {x.name:{width}}  {format_bytes(x.bytes):>10}  {_contents(x)}" for x in forecast.layers]
+    lines += [f"  {row.label}: {row.value}" for row in _ways_out(forecast)]
     lines += [f"* {remark}" for remark in (*_remarks(forecast), *forecast.notes)]
     return wording.printable("\n".join(lines))
 
@@ -40,6 +43,7 @@ def forecast_html(forecast: Forecast) -> str:
         _CHART.overview(forecast.parts, whole, _legend(forecast)),
         box(prose(f"The peak comes {forecast.moment}."), f"margin-top:8px;{QUIET}"),
         _CHART.table(layers, "margin-top:4px"),
+        facts_html(_ways_out(forecast)),
         box("".join(map(bullet, _remarks(forecast))), "margin-top:8px"),
         *(box(prose(note), f"margin-top:4px;font-size:12px;{QUIET}") for note in forecast.notes),
     ]
@@ -74,8 +78,12 @@ def _contents(layer: Layer) -> str:
     return layer.kind + (f", with {format_bytes(layer.activations)} of activations" if layer.activations else "")
 
 
+def _ways_out(forecast: Forecast) -> tuple[Fact, ...]:
+    return table_of(forecast) if forecast.ways and forecast.fits is False else ()
+
+
 def _remarks(forecast: Forecast) -> list[str]:
-    remarks = [_saving(saving, forecast) for saving in forecast.savings]
+    remarks = [] if _ways_out(forecast) else [_saving(way, forecast) for way in forecast.ways]
     if forecast.growth >= _WORTH_A_WORD:
         counted = (
             "counts one pass over the loader" if ledger.KEPT in forecast.parts else "rises with every further step"
@@ -88,10 +96,9 @@ def _remarks(forecast: Forecast) -> list[str]:
     return remarks + [str(loader) for loader in forecast.loaders]
 
 
-def _saving(saving: Saving, forecast: Forecast) -> str:
-    change, saved = saving.change.capitalize(), forecast.peak - saving.peak
+def _saving(way: Way, forecast: Forecast) -> str:
+    saved = forecast.peak - way.peak
     if saved < forecast.peak / 100:
-        return f"{change} would save nothing."
-    now_fits = not forecast.fits and saving.peak + forecast.beside <= (forecast.usable or 0)
-    peak = format_bytes(saving.peak) + ", which fits" * now_fits
-    return f"{change} would save {format_bytes(saved)} ({saved / forecast.peak:.0%}), for a peak of {peak}."
+        return f"{way.change} would save nothing."
+    amount = f"{format_bytes(saved)} ({saved / forecast.peak:.0%})"
+    return f"{way.change} would save {amount}, for a peak of {format_bytes(way.peak)}."

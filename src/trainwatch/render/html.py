@@ -48,7 +48,7 @@ def card_html(diagnosis: Diagnosis) -> str:
     parts = [
         _div(prose(diagnosis.title), "font-size:15px;font-weight:600"),
         _div(prose(diagnosis.explanation), "margin-top:2px"),
-        _facts(diagnosis.evidence),
+        facts_html(diagnosis.evidence),
         _stages(diagnosis.stages),
         _picture(diagnosis.picture),
         _span(role, culprit) if culprit and _line(culprit) not in patched else "",
@@ -116,7 +116,7 @@ def _line(where: Span | Hunk, offset: int = 0) -> tuple[object, ...]:
     return where.cell, where.file, where.line + offset
 
 
-def _facts(facts: Sequence[Fact]) -> str:
+def facts_html(facts: Sequence[Fact]) -> str:
     rows = "".join(f'<div style="{QUIET}">{prose(fact.label)}</div><div>{prose(fact.value)}</div>' for fact in facts)
     return _div(rows, "display:grid;grid-template-columns:fit-content(40%) 1fr;gap:2px 14px;margin-top:6px")
 
@@ -215,7 +215,7 @@ def _shared(words: list[str], others: list[str]) -> int:
 def _details(diagnosis: Diagnosis) -> str:
     culprit, failed_at = diagnosis.culprit, diagnosis.failed_at
     facts = [*diagnosis.details, *([Fact("rule", diagnosis.rule)] if diagnosis.rule else [])]
-    content = (_span("Failed", failed_at) if culprit and failed_at and failed_at != culprit else "") + _facts(facts)
+    content = (_span("Failed", failed_at) if culprit and failed_at and failed_at != culprit else "") + facts_html(facts)
     if any(patch.status != "checking" for patch in diagnosis.offers):
         apply = "%trainwatch apply N" if diagnosis.choices else "%trainwatch apply"
         content += _div(prose(f"Without buttons, run `{apply}` and `%trainwatch undo`."), "margin-top:6px")

@@ -17,7 +17,10 @@ _STATUS = {"checking": "being tried", "verified": "verified", "unverified": "not
 def above_choices(diagnosis: Diagnosis) -> str:
     if diagnosis.patches:
         return "There is another way, at a cost."
-    if all(cost.kind == "environment" for choice in diagnosis.choices for cost in choice.costs):
+    kinds = {cost.kind for choice in diagnosis.choices for cost in choice.costs}
+    if kinds == {"training"}:
+        return "Each of these changes the training, so nothing is preselected."
+    if kinds <= {"environment"}:
         return "This has a cost, so it is not preselected."
     return "Only you can tell what is meant here, so nothing is preselected."
 

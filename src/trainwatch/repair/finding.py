@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from trainwatch.model.diagnosis import Patch, Span
+from trainwatch.model.diagnosis import Diagnosis, Patch, Span
 from trainwatch.origin.expr import Expr
 from trainwatch.repair.fix import Fix
 from trainwatch.repair.mismatch import Mismatch
@@ -25,6 +25,7 @@ class Finding:
     follows: int | None = None  # the cell whose failure led to this one
     mismatches: Sequence[Mismatch] = ()  # the operators work out the fixes for these, which follow `fixes`
     alternatives: Sequence[Patch] = ()  # choices that are never tried, and stand beside whatever the search finds
+    completion: Callable[[Diagnosis], Diagnosis] | None = None  # slow work on the card, which keeps its own time
 
 
 Lead = tuple[str, Expr, list[Fix]]  # a cause, the line to change and the fixes: what follows a finding's title

@@ -6,7 +6,7 @@ import ast
 from typing import Any
 
 from trainwatch.notebook.source import Source, position
-from trainwatch.notebook.syntax import called_name, names_in_text
+from trainwatch.notebook.syntax import called_name, names_in_text, root_name
 from trainwatch.notebook.trees import placed
 from trainwatch.sandbox import allocations
 from trainwatch.sandbox.observer import Observer
@@ -54,7 +54,7 @@ class Rewriter:
             new.body.insert(int(has_docstring), _statement(_hook(node, "check")))
         if isinstance(node, ast.For) and self._shortens_loops:
             new.iter = _hook(node.iter, "loop", self._place(source, node), new.iter)
-        if (maker := called_name(node)) in allocations.MAKERS:
+        if (maker := called_name(node)) in allocations.MAKERS and not self._makes_a_fake(node):
             _check_sizes(new, maker)
         if isinstance(node, ast.Call) and (names := names_in_text(node)):  # a library looks for them among the globals
             copying: Any = ast.parse(f"__builtins__.with_copies_of({names})").body[0]
@@ -70,9 +70,16 @@ class Rewriter:
         if isinstance(node, ast.Attribute) and loads:
             owner = ast.Call(ast.Name(OWNER, ast.Load()), [new.value, ast.Constant(node.attr)], [])
             new.value = ast.copy_location(owner, node.value)
-        if loads and isinstance(node, _TRACED) and self.observer.traces(source, node):
+        if loads and self._can_trace(node) and self.observer.traces(source, node):
             new = _hook(node, "seen", self._place(source, node), new)
         return new
+
+    def _makes_a_fake(self, call: Any) -> bool:
+        is_torchs = root_name(call.func) == "torch" or called_name(call) in ("expand", "repeat")
+        return self.observer.has_fake_tensors and is_torchs
+
+    def _can_trace(self, node: ast.AST) -> bool:
+        return isinstance(node, _TRACED) or (self.observer.traces_constants and isinstance(node, ast.Constant))
 
     def _with_marks(self, source: Source, old: Any, new: Any) -> list[Any]:
         if isinstance(old, ast.Delete):  # a global is copied when it is first read, and only then can it be deleted

@@ -17,6 +17,8 @@ class Observer:
     watched: tuple[Source, ast.stmt] | None = None  # the statement that `passed` reports on
     is_quick = False  # whether the run may spare what is large
     was_cut = False
+    has_fake_tensors = False  # whether torch's tensors take no memory
+    traces_constants = False  # whether `traces` is asked about them too
 
     def traces(self, source: Source, node: ast.expr | ast.stmt) -> bool:
         """Whether `seen` is called for this node."""

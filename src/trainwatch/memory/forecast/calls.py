@@ -25,11 +25,16 @@ from trainwatch.values import ACCELERATORS
 _LOOKED_INTO = {"multi_head_attention_forward", "backward", "grad"}
 _COMPOSITES = {"linear", "scaled_dot_product_attention"}
 _READS = {"numpy", "tolist", "__array__"}
+# They reach a tensor's bytes, or hand them out, without an operation that `Dispatch` would see.
+_TOUCHES = {
+    *(*_READS, "__repr__", "__format__", "__dlpack__", "__reduce_ex__", "apply_", "map_", "map2_", "share_memory_"),
+    *("data_ptr", "const_data_ptr", "storage", "untyped_storage"),
+}
 
 
 class Calls(TorchFunctionMode):  # type: ignore[misc]
     def __init__(
-        self, dispatch: Dispatch, backward: Callable[[Callable[[], Any]], Any], meet: Callable[[str], None]
+        self, dispatch: Dispatch, backward: Callable[[Any, Callable[[], Any]], Any], meet: Callable[[str], None]
     ) -> None:
         super().__init__()
         self.dispatch, self.fakes, self.backward = dispatch, dispatch.fakes, backward
@@ -43,6 +48,8 @@ class Calls(TorchFunctionMode):  # type: ignore[misc]
             return func(*args, **kwargs)
         if name in ("to", "cuda", "cpu", "pin_memory") and isinstance(args[0], torch.Tensor):
             return self._move(name, *args, **kwargs)
+        if name == "__deepcopy__":
+            return _deep_copy(*args)
         if name == PARSE_TO:
             args = tuple(map(self._here, args))
         if (device := kwargs.get("device")) is not None:
@@ -55,12 +62,14 @@ class Calls(TorchFunctionMode):  # type: ignore[misc]
     def _call(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if name in _READS:
             self._read(args[0])
+        if name in _TOUCHES:
+            args = [self._touchable(each) for each in args]
         if name == "__set__" and isinstance(args[0], torch.nn.Parameter) and not self._is_ours(args[0]):
             raise Refusal("it changes a parameter that is out of reach of a copy, such as a library's global")
         if name in _LOOKED_INTO and isinstance(func, types.FunctionType):
             with self:
                 call = functools.partial(_without_override_check(inspect.unwrap(func)), *args, **kwargs)
-                return call() if name == "multi_head_attention_forward" else self.backward(call)
+                return call() if name == "multi_head_attention_forward" else self.backward(args[0], call)
         if self.on_cuda and (result := cuda_functions.call(name, func, args, kwargs)) is not NotImplemented:
             return result
         self.dispatch.in_composite = name in _COMPOSITES
@@ -68,6 +77,11 @@ class Calls(TorchFunctionMode):  # type: ignore[misc]
             return func(*args, **kwargs)
         finally:
             self.dispatch.in_composite = False
+
+    def _touchable(self, value: Any) -> Any:
+        with self.dispatch.paused():
+            is_hollow = isinstance(value, torch.Tensor) and (block := self.fakes.block(value)) and block.hollow
+            return torch.zeros((), dtype=value.dtype).expand(value.shape) if is_hollow else value
 
     def _store(self, func: Any, table: Any, *rest: Any) -> None:
         """A table with a place for each sample has none for the rows that we have added. A write takes no memory."""
@@ -129,6 +143,13 @@ class Calls(TorchFunctionMode):  # type: ignore[misc]
                     f"it takes {format_bytes(size(tensor))} of values out of torch, and fake tensors hold none"
                 )
             self.dispatch.note(unknown.READ)
+
+
+def _deep_copy(tensor: Any, copies: dict[int, Any]) -> Any:
+    """torch's own would allocate a real storage."""
+    if id(tensor) not in copies:
+        copies[id(tensor)] = tensor.detach().clone().requires_grad_(tensor.requires_grad)
+    return copies[id(tensor)]
 
 
 @functools.cache

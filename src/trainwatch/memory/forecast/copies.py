@@ -10,7 +10,7 @@ import torch
 
 from trainwatch.memory.forecast import ledger
 from trainwatch.memory.forecast.dispatch import Dispatch
-from trainwatch.memory.forecast.fakes import BACKED_LIMIT, SMALL, Layout, storage_id, storage_of
+from trainwatch.memory.forecast.fakes import SMALL, Layout, storage_id, storage_of
 from trainwatch.sandbox.arrays import ArrayCopier
 from trainwatch.sandbox.guard import Guard
 from trainwatch.values import ARRAY, is_a
@@ -94,7 +94,7 @@ class FakeCopier(ArrayCopier):
         if tensor.is_meta or tensor.requires_grad or (block and not block.exact):
             return False
         limit = _SMALL_FLOATS if tensor.is_floating_point() else SMALL
-        return nbytes <= 1024 or (nbytes <= limit and self.fakes.backed_bytes < BACKED_LIMIT // 2)
+        return nbytes <= 1024 or (nbytes <= limit and self.fakes.backed_bytes + nbytes <= self.fakes.most_backed // 2)
 
     def _adopted(self, fake: Any, real: Any, role: str) -> Any:
         """It was there before the step. Unless it is the model's, it counts only once the step uses it."""

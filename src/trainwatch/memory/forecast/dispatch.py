@@ -32,6 +32,7 @@ _COPIES_WHEN_WATCHED = {
 }
 # Nothing steers by their results, and they can be slow even on small tensors.
 _NEVER_COMPUTED = {"convolution", "convolution_backward", "mkldnn_rnn_layer", "native_batch_norm"}
+_LARGEST_FILLED = 2**16  # of the empty tensors that the step may fill with values to steer by
 _IRREGULAR = "it uses a sparse, nested or quantized tensor, whose size depends on its values"
 
 
@@ -57,7 +58,7 @@ class Dispatch(DispatchMode):
         """For our own work on real and fake tensors in the middle of a step."""
         was_paused, self.is_paused = self.is_paused, True
         try:
-            with DisableTorchFunction(), torch.inference_mode(False), torch.no_grad():
+            with DisableTorchFunction(), torch.no_grad():
                 yield
         finally:
             self.is_paused = was_paused
@@ -119,7 +120,8 @@ class Dispatch(DispatchMode):
         if operation.name in USES_BLAS and not self._reads_host:
             self.multiplying.add(self.ledger.phase == "backward")
         self._allow_overwrite(operation, args, plan)
-        if computable and self.fakes.affords(plan.nbytes):
+        is_scratch = "empty" in operation.name and plan.nbytes > _LARGEST_FILLED
+        if computable and not is_scratch and self.fakes.affords(plan.nbytes):
             try:
                 return self._compute(func, operation, args, kwargs, exact)
             except (RuntimeError, IndexError):
@@ -144,7 +146,7 @@ class Dispatch(DispatchMode):
                     raise Refusal("it trains a tensor that is out of reach of a copy, such as a library's global")
                 exact = exact and tensor.device.type == "cpu" and self.fakes.affords(Layout.of(tensor).nbytes)
             else:
-                exact = exact and block.exact
+                exact, block.is_read = exact and block.exact, True
                 self.ledger.placing |= (block.placed or block.layer is not None) and not self._reads_host
                 is_there = not block.born or block.waits or block.role == BATCH  # and now the step needs it
                 if is_there and not self._reads_host and operation.name not in self.kernels.host_reads:

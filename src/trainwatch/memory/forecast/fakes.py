@@ -1,4 +1,4 @@
-"""Fake tensors: ordinary CPU tensors whose storage is address space that nobody touches.
+"""Fake tensors: ordinary CPU tensors whose storage is address space that nobody touches, or only a length.
 
 Being ordinary, they take the same paths through torch and through other libraries as real ones do. Small ones whose
 values can steer a step (masks, lengths, counters) get bytes of their own and are computed for real.
@@ -6,22 +6,18 @@ values can steer a step (masks, lengths, counters) get bytes of their own and ar
 
 from __future__ import annotations
 
-import itertools
-import mmap
-import sys
 import weakref
 from typing import Any, NamedTuple
 
 import torch
 
-from trainwatch.libraries.dispatch import storage_key
+from trainwatch.libraries.dispatch import forbid_native_access, storage_key
+from trainwatch.machine.addresses import free_ram
 from trainwatch.memory.forecast.ledger import Block, Ledger
-from trainwatch.memory.forecast.result import Refusal
-from trainwatch.model.phrases import format_bytes
+from trainwatch.memory.forecast.void import Void
 
 SMALL = 2**22  # the largest tensor that is computed for real
 BACKED_LIMIT = 2**26  # and all of those together
-_STAGGER = 2**20  # fakes start at different addresses, for code that compares `data_ptr()`
 
 
 class Layout(NamedTuple):
@@ -47,26 +43,14 @@ def storage_id(tensor: Any) -> int:
     return storage_key(storage_of(tensor))
 
 
-def reserve(size: int) -> mmap.mmap:
-    """Pages that read as zeros and take no RAM. Windows counts them against the page file."""
-    try:
-        if not hasattr(mmap, "MAP_PRIVATE"):
-            return mmap.mmap(-1, size)
-        no_swap = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
-        return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | no_swap)
-    except (OSError, OverflowError):
-        raise Refusal(f"a tensor of {format_bytes(size)} exceeds this process's address space") from None
-
-
 class Fakes:
     """Makes fake tensors, and enters the life of each storage in the ledger."""
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self.backed_bytes = 0
+        self.backed_bytes, self.most_backed = 0, min(BACKED_LIMIT, free_ram() // 8)
         self._owned: dict[int, tuple[Block, Any]] = {}
-        self._void = memoryview(b"")
-        self._starts = itertools.cycle(range(0, _STAGGER, 64))
+        self._void = Void()
 
     def block(self, tensor: Any) -> Block | None:
         """None for a tensor that is not ours, and so must never be written."""
@@ -74,7 +58,7 @@ class Fakes:
         return entry[0] if entry else None
 
     def affords(self, nbytes: int) -> bool:
-        return nbytes <= 1024 or (nbytes <= SMALL and self.backed_bytes + nbytes <= BACKED_LIMIT)
+        return nbytes <= 1024 or (nbytes <= SMALL and self.backed_bytes + nbytes <= self.most_backed)
 
     def new(self, layout: Layout, values: Any = None, backed: bool = False) -> Any:
         """A fake tensor. With `values` it holds those, and with `backed` it has room for some."""
@@ -83,15 +67,18 @@ class Fakes:
             return tensor.new_empty_strided(layout.shape, layout.stride)
         storage = self._storage(layout.nbytes, backed or values is not None, exact=values is not None)
         tensor.set_(storage, layout.offset, layout.shape, layout.stride)
+        if values is None and self._owned[storage_key(storage)][0].hollow:
+            forbid_native_access(tensor)
         if values is not None:
             _without_repeats(tensor).copy_(_without_repeats(values, like=tensor))
         return tensor
 
     def _storage(self, nbytes: int, backed: bool, exact: bool) -> Any:
-        buffer = memoryview(bytearray(nbytes)) if backed else self._nothing(nbytes)
+        pages = memoryview(bytearray(nbytes)) if backed else self._void.pages(nbytes)
+        buffer = self._void.hollow(nbytes) if pages is None else pages
         storage = storage_of(torch.frombuffer(buffer, dtype=torch.uint8))
         block, key = self.ledger.open(nbytes), storage_key(storage)
-        block.backed, block.exact = backed, exact
+        block.backed, block.exact, block.hollow = backed, exact, pages is None
         self.backed_bytes += nbytes * backed
 
         def freed(_: Any) -> None:  # the storage is the only holder of its buffer
@@ -101,12 +88,6 @@ class Fakes:
 
         self._owned[key] = block, weakref.ref(buffer, freed)
         return storage
-
-    def _nothing(self, nbytes: int) -> memoryview:
-        if len(self._void) < nbytes + _STAGGER:
-            self._void = memoryview(reserve(nbytes + _STAGGER))
-        start = next(self._starts)
-        return self._void[start : start + nbytes]
 
 
 def _without_repeats(tensor: Any, like: Any = None) -> Any:

@@ -31,6 +31,8 @@ class Block:
     counted: bool = True  # false for what lies on another device, or was copied and never used
     placed: bool = False  # it is known to be on the device: the code named that, or it comes from what is there
     waits: bool = False  # it was made before the training, and is on the device if a step uses it
+    is_read: bool = False
+    hollow: bool = False  # it has not even address space, so nothing may touch its bytes
     backed: bool = False  # it has bytes of its own
     exact: bool = False  # and they hold what a real run would
 

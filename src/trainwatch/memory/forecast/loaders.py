@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
-from torch.utils.data import IterableDataset, default_collate
+from torch.utils.data import BatchSampler, IterableDataset, default_collate
 
+from trainwatch.libraries.conducts.hugging_face.data import first_rows
+from trainwatch.libraries.hugging_face import table_of
 from trainwatch.memory.forecast import ledger
 from trainwatch.memory.forecast.copies import FakeCopier
 from trainwatch.memory.forecast.kernels.base import size
@@ -22,7 +25,9 @@ from trainwatch.sandbox.guard import Guard
 from trainwatch.sandbox.tripwires import replaced
 
 _SAMPLES = 64  # a custom `collate_fn` may pad to the longest, so it sees this many, time permitting
+_TELLING_ROWS = 16
 _MOST_COLLATED = 8192
+_UNEQUAL = f"The samples differ in size, and the forecast has seen {_SAMPLES}. A larger one may need more."
 
 
 class BatchSize(NamedTuple):
@@ -35,6 +40,7 @@ class Loaders:
         self.copier, self.training, self.resizing = copier, training, training.resizing
         self.costs: dict[int, LoaderCost] = {}
         self._samplings: dict[int, Sampling] = {}
+        self.latest: Any = None  # the loader that has given the last batch
         self._first: BatchSize | None = None
         self._first_trained: BatchSize | None = None
 
@@ -55,18 +61,20 @@ class Loaders:
             count = len(loader)
         except TypeError:  # a stream
             count = 0
-        if not loader.batch_size:
+        batching = loader.batch_sampler
+        if type(batching) is not BatchSampler:  # another kind has rules of its own
             return self.training.limited(self._as_they_come(real, loader), count)
-        rows = last = loader.batch_size
+        rows = last = batching.batch_size
+        promised = count  # a trainer knows the end of an epoch by `len`
         if self.resizing:
             rows = last = self.resizing.applied_to(rows)
-            count = -(-count * loader.batch_size // rows)
+            count = -(-count * batching.batch_size // rows)
             self.copier.dispatch.bends_batches = True
-        elif count and not loader.drop_last and not isinstance(loader.dataset, IterableDataset):
-            last = len(loader.sampler) - (count - 1) * rows
-        batch = BatchSize(loader.batch_size, last if count == 1 else rows)
+        elif count and not batching.drop_last and not isinstance(loader.dataset, IterableDataset):
+            last = len(batching.sampler) - (count - 1) * rows
+        batch = BatchSize(batching.batch_size, last if count == 1 else rows)
         self._first = self._first or batch
-        return self.training.limited(self._batches(loader, batch.rows, self._rows(batch, count, last)), count)
+        return self.training.limited(self._batches(loader, batch.rows, self._rows(batch, promised, last)), count)
 
     def _rows(self, batch: BatchSize, count: int, last: int) -> Iterator[int]:
         """Of each batch. However little data there is, a full one follows the step that makes an optimizer's state."""
@@ -91,7 +99,9 @@ class Loaders:
             yield
 
     def _as_they_come(self, real: Any, loader: Any) -> Iterator[Any]:
-        settings = {name: vars(loader)[name] for name in ("num_workers", "pin_memory")}
+        settings = {name: vars(loader)[name] for name in ("num_workers", "pin_memory", "persistent_workers")}
+        with self._loading(), contextlib.suppress(Exception):  # the data set may take only its sampler's keys
+            self._sampling(loader).samples(1)  # it shows the caches
         batches = real(loader)  # the sandbox takes the workers away
         vars(loader).update(settings)
         while True:
@@ -104,13 +114,22 @@ class Loaders:
     def _batches(self, loader: Any, most: int, sizes: Iterator[int]) -> Iterator[Any]:
         stacks = loader.collate_fn is default_collate
         with self._loading():
-            samples = self._sampling(loader).samples(2 if stacks else min(_SAMPLES, loader.batch_size))
+            samples = self._sampling(loader).samples(2) if stacks else self._largest_first(loader)
         if not stacks and most > _MOST_COLLATED:
             raise Refusal(f"a batch of {most:,} is too large to pass through `collate_fn`")
         if not samples:
             return
         for rows in sizes:
             yield self._delivered(loader, self._collated(loader, samples, rows, stacks))
+
+    def _largest_first(self, loader: Any) -> list[Any]:
+        """A table of `datasets` tells its longest rows. Of any other data set, only a few samples are seen."""
+        samples, dataset = self._sampling(loader).samples(_SAMPLES), loader.dataset
+        if table_of(dataset) is not None:
+            samples += [dataset[row] for row in first_rows(dataset)[:_TELLING_ROWS]]
+        elif len(samples) >= _SAMPLES and len(set(map(_extent, samples))) > 1:
+            self.copier.dispatch.note(_UNEQUAL)
+        return sorted(samples, key=_extent, reverse=True)
 
     def _collated(self, loader: Any, samples: list[Any], rows: int, stacks: bool) -> Any:
         with self._loading():
@@ -131,6 +150,7 @@ class Loaders:
 
     def _delivered(self, loader: Any, batch: Any) -> Any:
         tensors = tensors_in(dict(batch) if isinstance(batch, Mapping) else batch)
+        self.latest = loader
         on_device = self.copier.dispatch.kernels.device == "cpu"
         for block in filter(None, map(self.copier.fakes.block, tensors)):
             if block.born:  # and not a view of the data set
@@ -141,3 +161,12 @@ class Loaders:
 
     def _sampling(self, loader: Any) -> Sampling:
         return self._samplings.setdefault(id(loader), Sampling(loader))
+
+
+def _extent(sample: Any) -> int:
+    """How many numbers or letters it has."""
+    if isinstance(sample, Mapping):
+        sample = list(sample.values())
+    if isinstance(sample, (list, tuple)):
+        return sum(map(_extent, sample))
+    return len(sample) if isinstance(sample, str) else int(math.prod(getattr(sample, "shape", ())))

@@ -33,6 +33,7 @@ class Optimizers:
         self.steps: Counter[int] = Counter()  # of each optimizer
         self._module = sys.modules["torch.optim.optimizer"]
         self.visible = hasattr(self._module, "register_optimizer_step_pre_hook")  # since torch 2.0
+        self._had_state: dict[int, bool] = {}
         self._under_way = contextlib.ExitStack()
 
     def follow(self, stack: contextlib.ExitStack, guard: Guard) -> None:
@@ -59,7 +60,8 @@ class Optimizers:
         self._under_way.enter_context(DisableTorchFunction())
         groups = optimizer.param_groups
         trained = tuple(tuple(p.grad is not None for p in group["params"]) for group in groups)
-        key = sum(self.steps.values()), type(optimizer), trained
+        had_state = self._had_state.setdefault(id(optimizer), bool(optimizer.state))
+        key = sum(self.steps.values()), type(optimizer), trained, had_state
         if key in self.seen:
             self._under_way.callback(setattr, optimizer, "param_groups", groups)
             optimizer.param_groups = []

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from trainwatch.memory.forecast.ledger import ACTIVATIONS
 from trainwatch.memory.forecast.loader_cost import LoaderCost
+from trainwatch.model.diagnosis import Patch
 
 
 class ForecastError(RuntimeError):
@@ -32,9 +33,13 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Saving:
+class Way:
+    """One way to need less."""
+
     change: str
     peak: int
+    fits: bool | None = None
+    patch: Patch | None = None
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Forecast:
     capacity: int | None = None
     usable: int | None = None  # the capacity, less headroom and what is needed beside the tensors
     largest_batch: int | None = None  # 0 if none fits, None without a batch or a capacity
-    savings: tuple[Saving, ...] = ()
+    ways: tuple[Way, ...] = ()
     loaders: tuple[LoaderCost, ...] = ()
     beside: int = 0  # of the loaders' RAM, what competes with the peak for the capacity
     growth: int = 0  # bytes that each step leaves behind

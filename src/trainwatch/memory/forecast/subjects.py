@@ -7,13 +7,17 @@ import inspect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import torch
 
-from trainwatch.memory.forecast.training import Training
+from trainwatch.memory.forecast.training import Rounds, Training
 from trainwatch.notebook.history import Notebook
 from trainwatch.notebook.source import Source
+from trainwatch.plan import executor
+from trainwatch.plan.plan import Plan
+from trainwatch.repair.rehearsal import Copies
 from trainwatch.sandbox import Sandbox
 from trainwatch.sandbox.scripts import run_script, script_of
 from trainwatch.values import is_a
@@ -50,15 +54,17 @@ class Step:
 class Cell:
     notebook: Notebook
     source: Source
+    start: int = 0  # the statements before it have run
+    plan: Plan | None = None  # of a patch, whose last statements are the rest of this cell
 
     def play(self, box: Sandbox, training: Training, names: dict[str, Any]) -> None:
-        statements, setup = self.source.tree.body, 0
+        statements, setup = self._statements(box), 0
 
         def run(start: int) -> None:
             nonlocal setup
             for index, statement in enumerate(statements[start:], start):
                 known = _trainables(box)
-                self._execute(box, statement)
+                statement()
                 if not training.backwards and _trainables(box) - known - box.originals().keys():
                     setup = index + 1  # it built a model or an optimizer, which a second step does not
 
@@ -69,12 +75,31 @@ class Cell:
 
         _twice(training, lambda: run(0), run_again)
 
-    def _execute(self, box: Sandbox, statement: ast.stmt) -> None:
-        line = _PYTHON.sub("%run ", self.source.lines[statement.lineno - 1].strip())
-        if script := script_of(line):
-            run_script(box, script, lambda source: source)
+    def _statements(self, box: Sandbox) -> list[Callable[[], None]]:
+        """It first does what a click would do before it goes on with them."""
+        if self.plan is None:
+            rest = self.source.tree.body[self.start :]
+            return [partial(self._execute, box, self.source, statement, box.namespace) for statement in rest]
+        box.import_files_as(self._version_of)
+        execution = executor.Execution(self.plan, Copies(box))
+        box.undo.callback(execution.close)
+
+        def take(step: executor.Step) -> None:
+            with execution.ready_for(step):
+                self._execute(box, step.source, step.statement, step.namespace)
+
+        for step in execution.recomputing:
+            take(step)
+        return [partial(take, step) for step in execution.resuming]
+
+    def _execute(self, box: Sandbox, source: Source, statement: ast.stmt, namespace: dict[str, Any]) -> None:
+        if script := script_of(_PYTHON.sub("%run ", source.span(statement.lineno).source)):
+            run_script(box, script, self._version_of)
         else:
-            box.execute(self.source, statement)
+            exec(box.compile(source, statement), namespace)
+
+    def _version_of(self, source: Source) -> Source:
+        return self.plan.flow.revision_of(source).new if self.plan else source
 
 
 def _trainables(box: Sandbox) -> set[int]:
@@ -88,4 +113,4 @@ def _twice(training: Training, *runs: Callable[[], Any]) -> None:
         run()
         book.tick()
         moments.append(book.now)
-    training.rounds.append((moments, 0))
+    training.rounds.append(Rounds(moments))

@@ -16,11 +16,13 @@ from trainwatch.memory.forecast.copies import FakeCopier
 from trainwatch.memory.forecast.ledger import Ledger
 from trainwatch.memory.forecast.loader_cost import LoaderCost
 from trainwatch.memory.forecast.loaders import Loaders
+from trainwatch.memory.forecast.resizing import Finder
 from trainwatch.memory.forecast.result import Layer
 from trainwatch.memory.forecast.training import Training
 from trainwatch.values import is_a
 
 _LAYERS = 5
+_GROWING = (ledger.BATCH, ledger.ACTIVATIONS, ledger.TEMPORARIES, ledger.WORKSPACE)
 _MOMENTS = {"backward": "in the backward pass", "optimizer": "in the optimizer's step", "update": "after backward"}
 
 
@@ -33,17 +35,22 @@ class Trace:
     moment: str
     layers: tuple[Layer, ...]
     accumulating: int  # the peak, were the gradients kept from one step to the next
+    growing: int  # of the peak, what should grow with the batch
     existing: int  # of the peak, what the process holds already
     growth: int
     loaders: tuple[LoaderCost, ...]
     beside: int  # on the CPU, the loaders need room in the same memory
-    devices: frozenset[str]
-    notes: tuple[str, ...]
     backwards: int
     updates: int
     was_mixed: bool
     uses_batch: bool
     likely_batch: tuple[Any, ...]  # the real tensors that are as long as the model's input
+    input_shape: tuple[int, ...]  # of the first model
+    numbers: dict[Finder, set[int]]  # those in the code that may be the batch size
+    devices: frozenset[str] = frozenset()
+    notes: tuple[str, ...] = ()
+    has_failed: bool = False  # after its steps
+    is_cut_by_the_code: bool = False  # whether a number in the code makes the batch, and no loader
 
     @property
     def rows(self) -> int:
@@ -63,8 +70,6 @@ def summarise(
     copier: FakeCopier,
     loaders: Loaders,
     names: dict[str, Any],
-    devices: set[str],
-    notes: tuple[str, ...],
     batch: int | None,
     blas_workspace: int,
 ) -> Trace:
@@ -77,10 +82,11 @@ def summarise(
     if on_cuda := training.dispatch.kernels.device == "cuda":
         fixed["cuBLAS workspace"] = blas_workspace * len(training.dispatch.multiplying)
     extra, top = sum(fixed.values()), timeline.index(max(timeline))
-    paths = _paths(names, training.models)
+    paths = layer_paths(names, training.models)
     phase, layer = book.moments[top]
     place = f", in `{paths[id(layer)]}`" if id(layer) in paths else ""
     called = {id(value): name for name, value in names.items()}
+    costs = dict.fromkeys(replace(cost, name=called.get(key, cost.name)) for key, cost in loaders.costs.items())
     return Trace(
         batch=batch or (loaders.batch.rows if loaders.batch else None),
         batch_setting=loaders.batch.setting if loaders.batch and not batch else None,
@@ -89,17 +95,18 @@ def summarise(
         moment=_MOMENTS.get(phase, "in the forward pass") + place,
         layers=_layers(book, top, paths),
         accumulating=_accumulating(book, timeline) + extra,
+        growing=sum(size for role, size in book.by_role(top).items() if role in _GROWING),
         existing=timeline[0],
         growth=growth,
-        loaders=tuple(replace(cost, name=called.get(key, cost.name)) for key, cost in loaders.costs.items()),
-        beside=0 if on_cuda else sum(cost.bytes - cost.batch_bytes for cost in loaders.costs.values()),
-        devices=frozenset(devices),
-        notes=notes,
+        loaders=tuple(costs),
+        beside=0 if on_cuda else sum(cost.bytes - cost.batch_bytes for cost in costs),
         backwards=training.backwards,
         updates=training.updates,
         was_mixed=training.was_mixed,
         uses_batch=any(id(real) in copier.rows for _, real in copier.originals),
         likely_batch=likely_batch,
+        input_shape=next(iter(training.first_inputs), ()),
+        numbers=training.numbers,
     )
 
 
@@ -113,10 +120,10 @@ def _with_whole_updates(book: Ledger, timeline: list[int]) -> Iterator[int]:
 def _growth(training: Training, timeline: list[int]) -> tuple[int, int]:
     """What each round of a loop leaves behind, and what the batches that we skipped would add to that."""
     growth = later = 0
-    for moments, skipped in training.rounds:
-        used = [timeline[moment] for moment in moments[-3:]]
+    for loop in training.rounds:
+        used = [timeline[moment] for moment in loop.moments[-3:]]
         each = max(min((after - before for before, after in zip(used, used[1:])), default=0), 0)
-        growth, later = max(growth, each), later + each * skipped
+        growth, later = max(growth, each), later + each * loop.skipped
     return growth, later
 
 
@@ -130,7 +137,7 @@ def _accumulating(book: Ledger, timeline: list[int]) -> int:
     return held + max(others)
 
 
-def _paths(names: dict[str, Any], models: dict[int, Any]) -> dict[int, str]:
+def layer_paths(names: dict[str, Any], models: dict[int, Any]) -> dict[int, str]:
     """The user's name for each layer, as in `model.blocks[3].fc`."""
     named = list(names.items())
     for name, owner in names.items():  # as in `trainer.model`
@@ -157,13 +164,13 @@ def _layers(book: Ledger, moment: int, paths: dict[int, str]) -> tuple[Layer, ..
 
 def _likely_batch(training: Training, copier: FakeCopier) -> tuple[Any, ...]:
     """Targets may be flattened, so a multiple of the input's length counts too."""
-    if not training.first_inputs or not training.first_inputs[0]:
+    if not training.first_inputs or not training.first_inputs[0][0]:
         return ()
-    rows = training.first_inputs[0]
+    rows = training.first_inputs[0][0]
     used = [
         real
         for fake, real in copier.originals
-        if (block := copier.fakes.block(fake)) and block.role == ledger.OTHER and block.counted and real.dim()
+        if (block := copier.fakes.block(fake)) and block.role == ledger.OTHER and block.is_read and real.dim()
     ]
     if not any(len(real) == rows for real in used):
         return ()

@@ -37,7 +37,7 @@ _MOST_FILLED = 2**26
 
 
 class ModelCopier(Copier):
-    """The user asked for this step to be run, so the packages that define models or optimizers are trusted.
+    """Where the user has asked for the forecast, the packages that define models or optimizers are trusted.
 
     The tripwires still hold inside them.
     """
@@ -48,7 +48,7 @@ class ModelCopier(Copier):
         super().__init__(*args)
         classes = _subclasses(torch.nn.Module) | _subclasses(torch.optim.Optimizer)
         packages = {_package(cls.__module__) for cls in classes} - {"torch", "trainwatch"}
-        self._trusted = {package for package in packages if _is_installed(package)}
+        self._trusted = set(filter(_is_installed, packages)) if self.guard.budget.permits.is_requested else set()
         found = {name.rpartition(".")[2]: resolve(f"numpy.{name}") for name in _FILLERS}
         self._fillers = {id(function): name for name, function in found.items() if function is not UNKNOWN}
 
@@ -63,7 +63,7 @@ class ModelCopier(Copier):
 
     def _class(self, cls: type) -> Any:
         if _package(cls.__module__) in self._trusted:
-            return cls
+            return self.conducts.stand_in(f"{cls.__module__}.{cls.__name__}", cls) or cls
         if _package(cls.__module__) not in sys.modules:  # made by `exec` or `runpy`
             return shadows.shadow_class(self, cls)
         return super()._class(cls)
@@ -71,6 +71,8 @@ class ModelCopier(Copier):
     def _function(self, function: types.FunctionType) -> Any:
         home = str(function.__globals__.get("__name__"))
         if _package(home) in self._trusted:
+            if conducted := self.conducts.stand_in(f"{home}.{function.__name__}", function):
+                return conducted
             return shadows.shadow_function(self, function, None) if function.__closure__ else function
         if function is builtins.open:
             return _open_to_read
@@ -114,7 +116,7 @@ class _TrustedModule(types.ModuleType):
 
     def __init__(self, copier: Copier, real: Any) -> None:
         super().__init__(real.__name__)
-        vars(self)["__getattr__"] = lambda name: copier.copy(getattr(real, name))
+        vars(self).update(__wrapped__=real, __getattr__=lambda name: copier.copy(getattr(real, name)))
 
 
 def _open_to_read(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:

@@ -1,15 +1,19 @@
 """Memory runs out while a batch is loaded or goes through the model, and nothing else that is held explains it.
 
-The fix lowers the loader's batch size, also on a command line. A whole data set that goes through at once for
-prediction is split into parts.
+A training step gets the forecast's ways out: accumulation, mixed precision, checkpointing and a frozen backbone.
+Otherwise the fix lowers the loader's batch size, also on a command line. A whole data set that goes through at once
+for prediction is split into parts.
 """
 
 from __future__ import annotations
+
+from functools import partial
 
 from trainwatch.evidence.networks.tensors import gradient_free
 from trainwatch.memory.shortage.batch import Batch, running_batch
 from trainwatch.memory.shortage.holders import largest, lasting
 from trainwatch.memory.shortage.request import Shortage
+from trainwatch.memory.shortage.ways_out import with_ways_out
 from trainwatch.model.phrases import format_bytes, sentences
 from trainwatch.repair.remedies.batches import UNTRIED, loader_setting, smaller_batch
 from trainwatch.repair.rewriting.imports import imported
@@ -43,6 +47,7 @@ def batch_too_large(crash: Crash, shortage: Shortage) -> Finding | None:
         {**shortage.facts, **largest(shortage, 2)},
         advice=f"Feed the model at most {rows} rows at a time. `%%gpumem` forecasts the largest batch that fits.",
         mismatches=needs,
+        completion=None if batch.is_loading else partial(with_ways_out, crash, shortage),
     )
 
 

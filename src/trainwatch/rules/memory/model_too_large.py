@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from trainwatch.evidence.networks.layers import weights_in
 from trainwatch.memory.shortage.request import Shortage
+from trainwatch.memory.shortage.ways_out import with_ways_out
 from trainwatch.model.phrases import format_bytes
 from trainwatch.rules import Crash, Finding
 from trainwatch.rules.memory import memory_rule
@@ -34,6 +36,7 @@ def model_too_large(crash: Crash, shortage: Shortage) -> Finding | None:
         evidence={**{name: format_bytes(size) for name, size in evidence.items() if size}, **shortage.facts},
         advice="Train fewer weights (freeze layers, or use adapters), keep them in 16 bits, "
         "or use an optimizer with less state.",
+        completion=partial(with_ways_out, crash, shortage),
     )
 
 

@@ -1,0 +1,47 @@
+"""The card of a step that has really run out of memory, under a limit on the address space."""
+
+import sys
+
+import pytest
+import torch
+from training_cells import LOOP, patched, set_up, way
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs `ulimit -v` and glibc's `mallopt`")
+
+LIMIT = """
+import ctypes, psutil, resource, torch.utils.checkpoint
+# With one heap, and with each tensor mapped by itself, the address space is what the tensors take.
+ctypes.CDLL(None).mallopt(-8, 1), ctypes.CDLL(None).mallopt(-3, 2**20)
+for mixed in (False, True):  # loads the kernels and torch's compiler, which need room too
+    with torch.autocast("cpu", enabled=mixed):
+        torch.utils.checkpoint.checkpoint(Net(), X[:1], use_reentrant=False).sum().backward()
+%config Trainwatch.ram_guard = False
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 400 * 2**20, resource.RLIM_INFINITY))
+"""
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Accumulating",
+        pytest.param("Activation checkpointing", marks=pytest.mark.long),
+        pytest.param("A frozen backbone", marks=pytest.mark.long),
+        pytest.param("Mixed precision", marks=pytest.mark.long),
+    ],
+)
+def test_a_way_out_goes_on_as_if_the_notebook_had_had_it(kernel, title):
+    loop = "losses = []\n" + LOOP.replace("range(2)", "range(1)") + "        losses.append(loss.item())\n"
+    cells = dict(enumerate(set_up(kernel, length=1024), 2))
+    kernel.check(LIMIT)
+    result = kernel.run(loop, timeout=60)
+    cells[result.reply["execution_count"]] = loop
+    assert result.card["rule"] == "batch-too-large" and not result.card["patches"], result.text
+    number, choice, _ = way(result, title)
+    assert choice["gives"].endswith("which fits") and not choice["doubt"], result.text
+    kernel.check(f"%trainwatch apply {number}")
+    clean = {}
+    exec("\n".join(patched(cells, choice)), clean)
+    assert kernel.evaluate("losses") == pytest.approx(clean["losses"], rel=1e-3)
+    assert torch.allclose(
+        torch.tensor(kernel.evaluate("model.head.bias.tolist()")), clean["model"].head.bias, atol=1e-3
+    )
