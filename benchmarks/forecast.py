@@ -64,14 +64,19 @@ def memtracker_peak(workloads, row):
     return sum(snapshot["Total"] for snapshot in tracker.get_tracker_snapshot("peak").values())
 
 
-def compare(workloads, row, with_memtracker):
-    args = prepare(workloads, row)
-    wall, cpu = time.perf_counter(), time.process_time()
-    # One byte too little: a forecast that says "fits" here is wrong. The search for the largest batch is timed too.
+def timed_forecast(workloads, row, args, capacity):
+    started = time.process_time()
     forecast = trainwatch.forecast(
-        workloads["train_step"], *args, batch=args[2:4], device=row["device"], capacity=row["peak"] - 1
+        workloads["train_step"], *args, batch=args[2:4], device=row["device"], capacity=capacity
     )
-    result = {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
+    return forecast, time.process_time() - started
+
+
+def compare(workloads, row, with_memtracker):
+    args, result = prepare(workloads, row), {}
+    _, result["with room"] = timed_forecast(workloads, row, args, 4 * row["peak"] + 2**30)
+    # One byte too little: a forecast that says "fits" here is wrong. It also rehearses the ways out.
+    forecast, result["without"] = timed_forecast(workloads, row, args, row["peak"] - 1)
     result["ours"] = forecast.peak / row["peak"] - 1
     result["false fit"] = forecast.fits or (forecast.largest_batch or 0) >= row["batch"]
     if with_memtracker:
@@ -114,22 +119,25 @@ def main():
     with open(options.peaks) as file:
         rows = [row for row in map(json.loads, file) if row["workload"] in names]
     print(
-        f"{'workload':16}{'batch':>6} {'optimizer':10}{'true MiB':>9}{'ours':>8}{'MemTracker':>11}{'wall':>7}{'CPU':>7}"
+        f"{'workload':16}{'batch':>6} {'optimizer':10}{'true MiB':>9}{'ours':>8}{'MemTracker':>11}{'fits':>7}{'not':>7}"
     )
+    trainwatch.forecast(lambda: torch.ones(1) + 1 + 1 + 1 + 1)  # the first one imports the engine
     results = []
     for row in rows:
         results.append(result := compare(workloads, row, not options.no_memtracker))
         theirs = f"{result['MemTracker']:+.1%}" if "MemTracker" in result else "-"
         print(
             f"{row['workload']:16}{row['batch']:6} {row['optimizer']:10}{row['peak'] / 2**20:9.0f}"
-            f"{result['ours']:+8.2%}{theirs:>11}{result['wall']:6.1f}s{result['cpu']:6.1f}s",
+            f"{result['ours']:+8.2%}{theirs:>11}{result['with room']:6.1f}s{result['without']:6.1f}s",
             flush=True,
         )
     for tool in ("ours", "MemTracker"):
         if errors := [abs(result[tool]) for result in results if tool in result]:
             print(f"{tool}: median error {statistics.median(errors):.2%}, worst {max(errors):.2%} ({len(errors)} runs)")
     print(f'"fits" that does not fit: {sum(result["false fit"] for result in results)}')
-    print(f"slowest: {max(r['wall'] for r in results):.1f} s, {max(r['cpu'] for r in results):.1f} s of CPU time")
+    for case in ("with room", "without"):
+        times = [result[case] for result in results]
+        print(f"CPU time {case}: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s")
 
 
 if __name__ == "__main__":

@@ -168,3 +168,14 @@ print(forecast.parts["parameters"], forecast.largest_batch > 8, shapes, net.weig
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout == "40400 True [] None False\n", result.stderr
+
+
+def test_a_tensor_without_a_storage_is_not_read():
+    class Wrapper(torch.Tensor):
+        @classmethod
+        def __torch_dispatch__(cls, func, types, args=(), kwargs=None):
+            raise AssertionError("its kernels must not run")
+
+    scale, net = torch.Tensor._make_wrapper_subclass(Wrapper, (4,)), nn.Linear(4, 4, bias=False)
+    forecast = trainwatch.forecast(lambda scale: net(scale).sum().backward(), scale)
+    assert forecast.parts["parameters"] == 4 * 4 * 4

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch._C import DisableTorchFunction as DisableTorchFunction
+from torch.utils._mode_utils import no_dispatch as no_dispatch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from trainwatch.libraries.wrapping import Wrapping
@@ -32,7 +33,7 @@ def indexing_shown() -> Iterator[None]:
 
     def construct(cls: type, *args: Any, **kwargs: Any) -> Any:
         """There `torch.Tensor(data)` fails under any dispatch mode."""
-        with torch.utils._mode_utils.no_dispatch():
+        with no_dispatch():
             return torch._C._TensorBase.__new__(cls, *args, **kwargs)
 
     wrapping = Wrapping()
@@ -71,6 +72,11 @@ def schema_of(operation: Any) -> Any:
 def storage_key(storage: Any) -> int:
     """The same for all Python objects that stand for one storage."""
     return int(storage._cdata)
+
+
+def has_own_kernels(tensor: Any) -> bool:
+    """Whether it is of a subclass that computes by itself, and may have no storage."""
+    return type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
 
 
 def forbid_native_access(tensor: Any) -> None:

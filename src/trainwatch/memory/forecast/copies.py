@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from trainwatch.libraries.dispatch import has_own_kernels
 from trainwatch.memory.forecast import ledger
 from trainwatch.memory.forecast.dispatch import Dispatch
 from trainwatch.memory.forecast.fakes import SMALL, Layout, storage_id, storage_of
@@ -91,7 +92,7 @@ class FakeCopier(ArrayCopier):
 
     def _keeps_values(self, tensor: Any, nbytes: int) -> bool:
         block = self.fakes.block(tensor)
-        if tensor.is_meta or tensor.requires_grad or (block and not block.exact):
+        if tensor.is_meta or tensor.requires_grad or has_own_kernels(tensor) or (block and not block.exact):
             return False
         limit = _SMALL_FLOATS if tensor.is_floating_point() else SMALL
         return nbytes <= 1024 or (nbytes <= limit and self.fakes.backed_bytes + nbytes <= self.fakes.most_backed // 2)

@@ -8,7 +8,7 @@ from typing import Any, Callable, NamedTuple
 
 import torch
 
-from trainwatch.libraries.dispatch import DisableTorchFunction, DispatchMode
+from trainwatch.libraries.dispatch import DisableTorchFunction, DispatchMode, no_dispatch
 from trainwatch.libraries.pytorch import base_of
 from trainwatch.memory.forecast import shapes, unknown
 from trainwatch.memory.forecast.fakes import Fakes, Layout, storage_of
@@ -58,7 +58,7 @@ class Dispatch(DispatchMode):
         """For our own work on real and fake tensors in the middle of a step."""
         was_paused, self.is_paused = self.is_paused, True
         try:
-            with DisableTorchFunction(), torch.no_grad():
+            with DisableTorchFunction(), no_dispatch(), torch.no_grad():
                 yield
         finally:
             self.is_paused = was_paused
@@ -90,8 +90,9 @@ class Dispatch(DispatchMode):
             if operation.free or self.is_paused:
                 return func(*args, **(kwargs or {}))
             # The step may draw from a generator that we could not copy.
-            kwargs = {k: None if k in ("generator", "pin_memory") else v for k, v in (kwargs or {}).items()}
-            args = [None if isinstance(value, torch.Generator) else value for value in args]
+            kwargs = {k: None if k in ("generator", "pin_memory") else v for k, v in kwargs.items()} if kwargs else {}
+            if operation.is_random:
+                args = [None if isinstance(value, torch.Generator) else value for value in args]
             return self._run(func, operation, args, kwargs)
 
     def _run(self, func: Any, operation: Operation, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -99,8 +100,9 @@ class Dispatch(DispatchMode):
             raise Refusal("it talks to other processes; forecast the model that `DistributedDataParallel` wraps")
         if self.ledger.now >= MAX_OPERATIONS:
             raise Refusal(f"it was still running after {MAX_OPERATIONS:,} operations")
-        inputs = tensors_in((args, kwargs))
-        if getattr(kwargs.get("device"), "type", "") == "meta" or (inputs and all(x.is_meta for x in inputs)):
+        inputs = tensors_in((*args, *kwargs.values()))
+        is_meta = inputs and inputs[0].is_meta and all(x.is_meta for x in inputs)
+        if is_meta or getattr(kwargs.get("device"), "type", "") == "meta":
             return func(*args, **kwargs)
         self.ledger.tick()
         exact, guessed = self._read(operation, inputs)
@@ -167,15 +169,16 @@ class Dispatch(DispatchMode):
 
     def _plan(self, func: Any, operation: Operation, args: Any, kwargs: dict[str, Any], computable: bool) -> Plan:
         floats = not args or not isinstance(args[0], (torch.Tensor, list)) or "upsample" in operation.name
-        key = func, shapes.signature((args, tuple(kwargs.items())), floats), self.kernels.state()
-        if key not in self.plans:
-            try:
-                results = self.kernels.results(func, operation, args, kwargs) if operation.has_results else None
-            except NotImplementedError:
-                if not computable:
-                    raise Refusal(f"`{func}` has no rule for the shape of its result") from None
-                return Plan(None, 0, 0)
-            self.plans[key] = self._plan_for(func, args, kwargs, results)
+        key = func, shapes.signature((*args, *kwargs.items()), floats), self.kernels.state()
+        if plan := self.plans.get(key):
+            return plan
+        try:
+            results = self.kernels.results(func, operation, args, kwargs) if operation.has_results else None
+        except NotImplementedError:
+            if not computable:
+                raise Refusal(f"`{func}` has no rule for the shape of its result") from None
+            return Plan(None, 0, 0)
+        self.plans[key] = self._plan_for(func, args, kwargs, results)
         return self.plans[key]
 
     def _plan_by_values(self, func: Any, operation: Operation, args: Any, kwargs: dict[str, Any]) -> Plan:

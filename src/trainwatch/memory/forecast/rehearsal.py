@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any, cast
 
 from trainwatch.libraries.dispatch import item_writes_shown
+from trainwatch.machine.addresses import free_ram
 from trainwatch.memory.forecast.calls import Calls
 from trainwatch.memory.forecast.copies import FakeCopier
 from trainwatch.memory.forecast.dispatch import Dispatch
@@ -31,6 +32,8 @@ from trainwatch.notebook.history import Notebook
 from trainwatch.notebook.source import INSTRUMENTED
 from trainwatch.sandbox import Budget, Sandbox, Stop
 from trainwatch.sandbox.natives import Unseen
+
+_AMPLE = 2**32
 
 
 class OtherDevice(BaseException):
@@ -71,7 +74,8 @@ class Performance:
     """One run. The copies that it has made live as long as the `with` block."""
 
     def __init__(self, rehearsal: Rehearsal, size: int | None, variant: Variant) -> None:
-        gc.collect(0)  # the run before has left its fakes in cycles
+        if free_ram() < _AMPLE:
+            gc.collect(0)  # the run before has left its fakes in cycles
         self._rehearsal, kernels = rehearsal, rehearsal.kernels or CPU
         given = min(map(len, rehearsal.batch), default=None)
         rows = {id(tensor): len(tensor) * (size or given) // given for tensor in rehearsal.batch} if given else {}

@@ -12,6 +12,7 @@ from trainwatch.memory.forecast.fakes import Layout
 
 _UNDECLARED_VIEWS = {"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "unsafe_chunk"}
 _RESHAPE_IN_PLACE = {"as_strided_", "detach_", "set_", "squeeze_", "t_", "transpose_", "unsqueeze_"}
+_PLAIN = {int, float, bool, type(None)}
 _METADATA = {"is_same_size", "is_pinned", "is_set_to", "_fused_sdp_choice", "_has_same_storage_numel"}
 # They update running statistics, though their schemas do not say so.
 _UNDECLARED_WRITES = {"native_batch_norm": (3, 4), "batch_norm_update_stats": (1, 2), "rrelu_with_noise": (1,)}
@@ -25,6 +26,7 @@ class Operation(NamedTuple):
     returned: tuple[tuple[int, str], ...]  # those of them that it returns
     has_results: bool  # it returns something new
     pointwise: bool
+    is_random: bool  # it takes a generator
 
 
 @functools.cache
@@ -41,12 +43,15 @@ def describe(func: Any) -> Operation:
     free = views or namespace == "profiler" or name in _UNDECLARED_VIEWS | _RESHAPE_IN_PLACE | _METADATA
     has_results = len(schema.returns) > len(aliases) or name == "lift_fresh"
     pointwise = namespace == "aten" and getattr(torch.Tag, "pointwise", None) in func.tags
-    return Operation(name, namespace, free, written, written[: len(aliases)], has_results, pointwise)
+    is_random = any("Generator" in str(argument.type) for argument in schema.arguments)
+    return Operation(name, namespace, free, written, written[: len(aliases)], has_results, pointwise, is_random)
 
 
 def tensors_in(value: Any) -> list[Any]:
     found = []
     for item in value.values() if isinstance(value, dict) else value if isinstance(value, (list, tuple)) else [value]:
+        if type(item) in _PLAIN:
+            continue
         if isinstance(item, torch.Tensor):
             found.append(item)
         elif isinstance(item, (list, tuple, dict)) and item:
@@ -68,10 +73,10 @@ def mapped(value: Any, kind: Any, change: Callable[[Any], Any]) -> Any:
 
 def signature(value: Any, floats: bool) -> Any:
     """A key that is equal for calls which give the same layouts. Most floats, like a step size, have no say."""
-    if isinstance(value, (list, tuple)):
-        return tuple([item if type(item) is int else signature(item, floats) for item in value])
     if isinstance(value, torch.Tensor):
         return value.shape, value.stride(), value.dtype
+    if isinstance(value, (list, tuple)):
+        return tuple([item if type(item) is int or item is None else signature(item, floats) for item in value])
     if isinstance(value, float) and not floats:
         return float
     return type(value), value  # 1 and True promote differently

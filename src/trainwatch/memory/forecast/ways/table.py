@@ -27,6 +27,7 @@ from trainwatch.repair.planning import planner_for
 from trainwatch.repair.rehearsal import has_no_copy
 
 _WORTH_A_PATCH = 0.95  # of the peak
+_QUICK = 500  # operations in a step. For a longer one that fits, mixed precision is not worth a rehearsal.
 _AMPERE = 8  # the first GPUs that compute in bfloat16
 
 
@@ -46,7 +47,8 @@ class Table:
 
     def _savings(self) -> list[list[Option]]:
         """For a step that fits, the two that need no knowledge of the model."""
-        groups = [[Option(mixed.TITLE, "", variant=mixed.VARIANT)]] if self._can_mix else []
+        is_small = len(self._trace.timeline) <= _QUICK * self._trace.backwards
+        groups = [[Option(mixed.TITLE, "", variant=mixed.VARIANT)]] if self._can_mix and is_small else []
         batch = self._trace.rows
         with contextlib.suppress(ForecastError):
             if batch >= 4 and self._trace.backwards <= 2 * max(self._trace.updates, 1):
