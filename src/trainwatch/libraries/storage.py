@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple, NoReturn
 
 from trainwatch.libraries.static import type_name
@@ -14,6 +14,7 @@ _SPARSE_PARTS = {
     **dict.fromkeys(("csr", "bsr"), ("crow_indices", "col_indices", "values")),
     **dict.fromkeys(("csc", "bsc"), ("ccol_indices", "row_indices", "values")),
 }
+_STAGE = 250  # nodes
 
 
 class Buffer(NamedTuple):
@@ -66,6 +67,36 @@ class TensorReader:
     def inputs(self, node: Any) -> list[Any]:
         """The nodes that autograd visits after this one."""
         return [following for following, _ in self._read(node, "next_functions") or () if following is not None]
+
+    def chain(self, root: Any, end: int, fence: Container[int], most: int) -> tuple[list[Any], list[Any]]:
+        """The nodes that always the first input leads to, or always the last, and the inputs beside that way."""
+        links, sides = [root], []
+        try:
+            for _ in range(most):
+                edges = list(object.__getattribute__(links[-1], "next_functions"))
+                while edges and edges[end][0] is None:
+                    del edges[end]
+                if not edges:
+                    break
+                following = edges.pop(end)[0]
+                sides += edges
+                if id(following) in fence:
+                    break
+                links.append(following)
+        except (RuntimeError, AttributeError):
+            pass
+        finally:
+            self.stage_release(links)
+        return links, [side for side, _ in sides if side is not None]
+
+    def stage_release(self, nodes: list[Any]) -> None:
+        """Call it with the nodes that have been read, in the order in which they were reached from the first.
+
+        A recent torch keeps the Python object of each, and then frees them by recursion: some 60,000 in a row overflow
+        the stack. So the first, which keeps them alive anyway, holds some directly, and lets them go one by one.
+        """
+        if len(nodes) > _STAGE and (notes := self._read(nodes[0], "metadata")) is not None:
+            notes[f"trainwatch {len(nodes)}"] = nodes[:0:-_STAGE]  # a list lets its last item go first
 
     def slots(self, node: Any) -> list[str]:
         """The names of the places in which a node can save tensors."""

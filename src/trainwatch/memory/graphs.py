@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import gc
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ GRAPHS, NODES, GAPS = "autograd graphs", "autograd nodes", "heap gaps"
 _NODE, _SLOT = 520, 160
 _MANY = 64  # so many links make a chain, and so many inputs are sampled
 _LARGEST_STEP = 10_000  # nodes
-_MOST_LINKS = _MOST_RESULTS = 200_000  # of one census
+_MOST_LINKS = _MOST_RESULTS = 500_000  # of one census
 _CONTAINERS = (list, tuple, dict, collections.deque)
 
 
@@ -26,92 +27,100 @@ class GraphWalk:
 
     def __init__(self, tensors: TensorReader, claims: Claims) -> None:
         self._tensors, self._claims = tensors, claims
-        self._seen: dict[int, object] = {}  # held, so that no id is used twice
-        # Samples of two holders would not meet. So each step has an owner, and no other walk enters it.
+        # Samples of two holders would not meet. So each step has an owner from the start, and no other walk enters it.
         self._owners: dict[int, Tally] = {}
-        self._held: list[object] = []
+        self._seen: set[int] = set()
+        self._held: list[object] = []  # so that no id is used twice
         self._tally = Tally("")
         self._visits = self._effort = self._links = self._results = 0
 
     def count(self, tallies: Sequence[Tally]) -> None:
         """The first to reach a node gets it."""
-        for tally in tallies:
-            if tally.graphs > 1:
-                self._own([*tally.roots, *self._roots_in(tally.sampled)], tally)
+        steps = {tally: tally.graphs for tally in tallies}
+        many = [tally for tally in tallies[:_MANY] if tally.graphs > 1 or self._has_steps(tally.roots[0])]
+        for tally in (tally for tally in tallies if tally.graphs > 1):
+            self._tally = tally
+            if tally.graphs > len(tally.roots) and any(map(self._is_vast, tally.roots[:3])):
+                steps[tally] = len(tally.roots)  # running totals: the walks from these cover the rest
+            elif many[1:]:
+                self._own(self._roots_in(tally.sampled))
+            self._own(tally.roots)
         for tally in tallies:
             self._tally = tally
-            self._effort = 2500 if self._visits < 6000 else 300 if self._visits < 12_000 else 0
-            self._sample(tally.roots, tally.graphs, self._own_graph)
+            self._effort = 2000 if self._visits < 5000 else 300 if self._visits < 12_000 else 0
+            self._sample(tally.roots, steps[tally], self._own_graph)
             tally.roots, tally.sampled = [], []
 
-    def _own(self, nodes: list[Any], tally: Tally) -> None:
-        self._held += nodes
-        for key in map(id, nodes):
-            self._owners.setdefault(key, tally)
+    def _has_steps(self, root: Any) -> bool:
+        return len(self._reach(root, _MANY * 4)) >= _MANY * 4
+
+    def _is_vast(self, root: Any) -> bool:
+        return len(self._reach(root, _LARGEST_STEP)) >= _LARGEST_STEP
+
+    def _reach(self, root: Any, most: int) -> list[Any]:
+        nodes, known = [root], {id(root)}
+        for node in nodes:
+            if len(nodes) >= most:
+                break
+            for earlier in self._tensors.inputs(node):
+                if id(earlier) not in known:
+                    known.add(id(earlier))
+                    nodes.append(earlier)
+        self._tensors.stage_release(nodes)
+        return nodes
+
+    def _own(self, nodes: list[Any]) -> list[Any]:
+        """Those that had no owner."""
+        fresh = {key: node for key, node in zip(map(id, nodes), nodes) if key not in self._owners}
+        self._owners.update(dict.fromkeys(fresh, self._tally))
+        self._held += fresh.values()
+        return list(fresh.values())
 
     def _roots_in(self, containers: list[Sequence[Any]]) -> list[Any]:
         """Of all the tensors in them, also where those stand in tuples or dictionaries."""
         items: list[Any] = list(containers)
         tensors: list[Any] = []
         for _ in range(3):
-            items = [item for item in items if issubclass(type(item), _CONTAINERS)]
-            size = sum(objects.length(item) or 0 for item in items)
-            if self._results + size > _MOST_RESULTS:
-                break
-            self._results += size
-            items = gc.get_referents(*items)
+            items = gc.get_referents(*[item for item in items if issubclass(type(item), _CONTAINERS)])
+            items = items[: _MOST_RESULTS - self._results]
+            self._results += len(items)
             tensors += filter(self._tensors.is_tensor, items)
         return [root for root in map(self._tensors.grad_fn, tensors) if root is not None]
 
     def _own_graph(self, root: Any) -> None:
-        if self._owners.get(id(root), self._tally) is self._tally:
-            self._graph(root)
-
-    def _graph(self, root: Any) -> None:
-        if id(root) in self._seen:
+        if id(root) in self._seen or self._owners.get(id(root), self._tally) is not self._tally:
             return
-        links, sides = max((self._chain(root, end) for end in (0, -1)), key=lambda chain: len(chain[0]))
+        self._own([root])
+        room = max(_MOST_LINKS - self._links, 1)
+        chains = (self._tensors.chain(root, end, self._owners, room) for end in (0, -1))
+        links, sides = max(chains, key=lambda chain: len(chain[0]))
         if len(links) < _MANY:
             self._step(root)
             return
+        # `total += loss` has left a link and a step for each turn.
+        self._tally.estimated |= len(links) > room
         self._links += len(links)
-        self._seen.update(zip(map(id, links), links))
-        steps = list({id(side): side for side in sides if self._is_new(side)}.values())
-        self._own(steps, self._tally)
+        self._seen.add(id(root))
+        self._held += links
+        self._owners.update(zip(map(id, links), itertools.repeat(self._tally)))
+        steps = self._own(sides)
         self._sample(links, len(links), self._node)
         self._sample(steps, len(steps), self._step)
 
-    def _chain(self, root: Any, end: int) -> tuple[list[Any], list[Any]]:
-        """Always takes the first input, or the last, as `total += loss` leads back. With the inputs beside the way."""
-        links, sides, room = [root], [], max(_MOST_LINKS - self._links, 1)
-        while inputs := self._tensors.inputs(links[-1]):
-            if len(links) >= room:
+    def _step(self, root: Any) -> None:
+        self._seen.add(id(root))
+        nodes, stop = [root], self._visits + (_LARGEST_STEP if self._effort else 30)
+        for node in nodes:
+            if self._visits >= stop:
                 self._tally.estimated = True
                 break
-            following = inputs.pop(end)
-            sides += inputs
-            if not self._is_new(following):
-                break
-            links.append(following)
-        return links, sides
-
-    def _step(self, root: Any) -> None:
-        pending, stop = [root], self._visits + (_LARGEST_STEP if self._effort else 30)
-        while pending and self._visits < stop:
-            node = pending.pop()
-            if id(node) not in self._seen:
-                self._seen[id(node)] = node
-                self._node(node)
-                inputs = list(filter(self._is_new, self._tensors.inputs(node)))
-                if len(inputs) < _MANY:
-                    pending += inputs
-                else:  # `torch.stack(losses)`
-                    self._own(inputs, self._tally)
-                    self._sample(inputs, len(inputs), self._step)
-        self._tally.estimated |= bool(pending)
-
-    def _is_new(self, node: Any) -> bool:
-        return id(node) not in self._seen and id(node) not in self._owners
+            self._node(node)
+            inputs = self._own(self._tensors.inputs(node))
+            if len(inputs) < _MANY:
+                nodes += inputs
+            else:  # `torch.stack(losses)`
+                self._sample(inputs, len(inputs), self._step)
+        self._tensors.stage_release(nodes)
 
     def _node(self, node: Any) -> None:
         self._visits += 1
@@ -124,12 +133,13 @@ class GraphWalk:
     def _sample(self, nodes: Sequence[Any], population: int, read: Callable[[Any], None]) -> None:
         """The rest are taken to cost what the later half did, as the earlier half has paid for what they share."""
         tally, start, done = self._tally, self._visits, 0
+        effort = self._effort // 4 if population > self._effort else self._effort  # so many are steps, and alike
         halfway: tuple[int, dict[tuple[str, str], float]] | None = None
         for node in objects.spread(nodes):
             spent = self._visits - start
-            if halfway and spent >= self._effort:
+            if halfway and spent >= effort:
                 break
-            is_half_done = 2 * spent >= self._effort or (population > len(nodes) and 2 * done >= len(nodes))
+            is_half_done = 2 * spent >= effort or (population > len(nodes) and 2 * done >= len(nodes))
             if done and not halfway and is_half_done:
                 halfway = (done, dict(tally.sizes))
             read(node)
