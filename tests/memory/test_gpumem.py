@@ -32,6 +32,9 @@ def test_what_keeps_growing_is_named_and_what_is_only_large_is_not(kernel):
     report = gpumem(kernel)
     [growing] = [finding for finding in report["findings"] if finding["kind"] == "growing"]
     assert growing["holder"] == "log" and "4, then 8, then 12 items" in growing["text"]
+    kernel.check("once = {'outputs': []}\nmore = np.ones(2**21)")
+    kernel.check("once['outputs'] += [np.ones(2**19) for i in range(4)]")
+    assert "once" not in {finding["holder"] for finding in gpumem(kernel)["findings"]}
     uses = [use["bytes"]["cpu"] for use in report["history"]]
     assert uses[-1] - uses[-4] > 40 * MIB
 

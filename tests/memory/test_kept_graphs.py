@@ -87,6 +87,16 @@ MENDED = {
         "trainer.history['loss']",
     ),
     "tuples": (["log = []", loop("log.append((step, loss))")], ["log.append((step, loss.item()))"], "sum(log, ())"),
+    "named tuples": (
+        ["Row = collections.namedtuple('Row', 'step loss')\nlog = []", loop("log.append(Row(step, loss=loss))")],
+        ["log.append(Row(step, loss=loss.item()))"],
+        "[row.loss for row in log]",
+    ),
+    "a loss that then changes": (
+        ["losses = []", loop("losses.append(loss)\nloss /= 4")],
+        ["losses.append(loss.detach())"],
+        "losses",
+    ),
     "dicts": (
         ["log = []", loop("row = {'step': step, 'loss': loss}\nlog.append(row)")],
         ["row = {'step': step, 'loss': loss.item()}"],
@@ -230,6 +240,17 @@ def test_graphs_that_several_holders_share_count_once(wiped):
     alone = nodes(gpumem(wiped, "losses, log, total = [], [], 0", loop("losses.append(loss)", 150)))
     shared = gpumem(wiped, "losses = []", loop("losses.append(loss)\nlog.append((step, loss))\ntotal += loss", 150))
     assert nodes(shared) == pytest.approx(alone, rel=0.1)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("line", ["pass", "totals.append(total)"])
+def test_a_very_long_sum_is_sized_and_can_still_be_freed(kernel, line):
+    """torch frees by recursion the nodes that Python has seen."""
+    kernel.check("import torch\nweight, total, totals = torch.ones((), requires_grad=True), 0, []")
+    kernel.check(f"for step in range(150_000):\n    total = total + weight.exp()\n    {line}")
+    assert nodes(kernel.check("%gpumem")) == pytest.approx(150_000 * 1200, rel=0.25)
+    kernel.check("%trainwatch apply 1")
+    assert kernel.evaluate("total.grad_fn, round(total.item() / 150_000, 1)") == (None, 2.7)
 
 
 TALL = "model = nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 64))\nx = y = torch.rand(1024, 64)"

@@ -99,6 +99,8 @@ def _advice(holder: Holder | None, workers: bool) -> str:
         )
     if holder.autograd_bytes > holder.bytes / 2:
         cure = "Store `.item()` or `.detach()` of each result, or compute them under `torch.no_grad()`."
+        if holder.place in ("variable", "module"):
+            return f"{cure} `%gpumem` offers to free the graphs and keep the values, where no cell needs the graphs."
     elif "cache" in holder.parts:
         cure = "Give the `lru_cache` a smaller `maxsize`."
     else:

@@ -105,7 +105,8 @@ def _items(value: object, depth: int = 2) -> int:
         inside = list(static.attributes(value).values())[:64]
     elif depth and length and length <= 8 and issubclass(type(value), dict):
         inside = objects.members(value)
-    return sum(_items(member, depth - 1) for member in inside) or length or 0
+    has_containers = any(objects.length(member) is not None for member in inside)  # `{"loss": []}` holds nothing yet
+    return sum(_items(member, depth - 1) for member in inside) or (0 if has_containers else length or 0)
 
 
 def _use() -> dict[str, int]:

@@ -17,7 +17,7 @@ from trainwatch.notebook.history import Notebook, read_user_file
 from trainwatch.notebook.source import Source
 from trainwatch.plan.dataflow.flow import users_modules
 from trainwatch.plan.dataflow.holders import ATOMS
-from trainwatch.values import is_a
+from trainwatch.values import is_a, is_subclass
 
 Definition = Union[ast.FunctionDef, ast.AsyncFunctionDef]
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -117,6 +117,14 @@ class Code:
         if isinstance(node, ast.Name) and not _scope(site):
             return self._table(site.source.file or "").get(node.id, UNKNOWN)
         return UNKNOWN
+
+    def tuple_fields(self, call: Site) -> tuple[str, ...]:
+        """Those of the named tuple that it makes, if it plainly makes one."""
+        if not isinstance(call.node, ast.Call) or any(isinstance(each, ast.Starred) for each in call.node.args):
+            return ()
+        cls = self.live(call.at(call.node.func))
+        names = static.class_dict(cls).get("_fields") if is_subclass(cls, tuple) else None
+        return names if type(names) is tuple else ()
 
     def callees(self, call: Site) -> list[Site]:
         """The user's functions that it may call. For a class that is its `__init__`."""

@@ -98,7 +98,7 @@ class Freed:
                 if dtype:
                     self._to_numbers(store, dtype)
                 else:
-                    store.convert(lambda value: value.detach() if is_plain_tensor(value) and value.grad_fn else value)
+                    store.convert(_detached)
 
     def _to_numbers(self, store: Store, dtype: Any) -> None:
         made: list[float] = []
@@ -116,6 +116,11 @@ class Freed:
         """The numbers become tensors again. Those that later cells have added stay as they are."""
         for store, dtype, made in self._numbers:
             _to_tensors(store, dtype, set(map(id, made)))
+
+
+def _detached(value: Any) -> Any:
+    """It does not ask for `grad_fn`: see `TensorReader.stage_release`."""
+    return value.detach() if is_plain_tensor(value) and not value.is_leaf else value
 
 
 def _to_tensors(store: Store, dtype: Any, numbers: set[int]) -> None:

@@ -54,7 +54,7 @@ def results_of(code: Code, call: Site) -> list[Site]:
     return [site.at(site.node.value) for site in returns if isinstance(site.node, ast.Return) and site.node.value]
 
 
-def members(value: Site, key: Any) -> list[tuple[Site, bool]] | None:
+def members(code: Code, value: Site, key: Any) -> list[tuple[Site, bool]] | None:
     """What a display puts under a key, and whether a comprehension collects it. None for any other expression."""
     node = value.node
     if isinstance(node, (ast.ListComp, ast.GeneratorExp, ast.DictComp)):
@@ -65,6 +65,9 @@ def members(value: Site, key: Any) -> list[tuple[Site, bool]] | None:
         pairs = list(zip(map(key_of, node.keys), node.values))
     elif syntax.called_name(node) == "dict" and not node.args and all(each.arg for each in node.keywords):
         pairs = [(each.arg, each.value) for each in node.keywords]
+    elif names := code.tuple_fields(value):
+        named = [(names.index(each.arg), each.value) for each in node.keywords if each.arg in names]
+        pairs = [*enumerate(node.args), *named]
     else:
         return None
     return [(value.at(member), False) for own, member in pairs if matches((own,), (key,))]

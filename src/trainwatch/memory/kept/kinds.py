@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from trainwatch.memory.kept.code import DEFINITIONS, Code, Site, is_method
 from trainwatch.notebook import syntax
+from trainwatch.notebook.source import position
 from trainwatch.plan.dataflow.holders import has_graph
 from trainwatch.values import MODULE, is_a
 
@@ -58,6 +59,17 @@ def is_tensor(code: Code, site: Site, trusts_globals: bool) -> bool:
         return False  # `loss = loss.item()`
     is_a_loss = len(given) == len(stores) > 0 and all(_gives_a_loss(code, value) for value in given)
     return is_a_loss or any(map(_starts_backward, uses)) or (trusts_globals and has_graph(code.live(site)))
+
+
+def changes_later(code: Code, value: Site) -> bool:
+    """After `loss /= 4` a kept tensor has the new value, and a kept number the old."""
+    variable = code.variable(value) if isinstance(value.node, (ast.Name, ast.Attribute)) else None
+    for use in code.mentions(variable) if variable else ():
+        is_in_place = isinstance(use.node.ctx, ast.Store) and isinstance(use.parent, ast.AugAssign)
+        is_in_place = is_in_place or getattr(use.parent, "attr", "").endswith("_")
+        if is_in_place and use.source is value.source and position(use.node) > position(value.node):
+            return True
+    return False
 
 
 def _gives_a_loss(code: Code, call: Site) -> bool:

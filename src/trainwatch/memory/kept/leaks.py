@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import collections
 import itertools
+import operator
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from trainwatch.memory import objects
 from trainwatch.memory.census import Holder
 from trainwatch.memory.kept.code import Code, Site
 from trainwatch.memory.kept.needs import Needs, needs_of
-from trainwatch.memory.kept.stores import EVERY, Store, is_plain_tensor, stores_in
+from trainwatch.memory.kept.stores import EVERY, Store, are_plain_tensors, stores_in
 from trainwatch.memory.kept.tracing import Filler, fillers_of, ref_of
 from trainwatch.memory.units import MIB
 from trainwatch.model.diagnosis import Span
@@ -26,6 +27,8 @@ from trainwatch.plan.dataflow.holders import has_graph
 MANY_GRAPHS = 20  # so many grow with a loop, however small they are yet
 _MOST_STORES = 100
 _NEAR_THE_RESULT = 200  # nodes
+
+_Group = tuple[list[Store], list[Filler]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,12 +76,13 @@ class Leak:
         if self.needs.tensors or not is_collected or not all(each.is_one_item for each in self.fillers):
             return None
         tensors = [value for store in self.stores for value in store.values() if type(value) is not float]
-        if not all(map(is_plain_tensor, tensors)):
+        if not tensors or not are_plain_tensors(tensors):
             return None
         with overrides_off():
-            kinds = {(tensor.dtype, tensor.dim(), tensor.is_cpu) for tensor in tensors}
-        dtype, dimensions, is_in_ram = kinds.pop()
-        return dtype if not kinds and dimensions == 0 and is_in_ram and dtype.is_floating_point else None
+            dtype, *others = set(map(operator.attrgetter("dtype"), tensors))
+            are_scalars = not any(map(type(tensors[0]).dim, tensors))
+            is_in_ram = tensors[0].is_cpu and tensors[-1].is_cpu  # on a GPU, `.item()` would wait for each step
+        return dtype if dtype.is_floating_point and are_scalars and is_in_ram and not others else None
 
 
 def keeps_graphs(holder: Holder) -> bool:
@@ -94,18 +98,24 @@ def leaks_of(notebook: Notebook, holders: Iterable[str]) -> list[Leak]:
     code, all_code = Code(notebook), Code(notebook, with_unrun=True)
     stores = itertools.islice(stores_in(notebook.namespace, names), _MOST_STORES)
     groups = _grouped((store, fillers_of(code, store)) for store in stores)
-    named = [group for group in groups if any(store.holder in names for store in group[0])]
-    kept = {name for _, fillers in named for name in _names_in(fillers)}
     leaks = []
-    for group in groups:
-        if group in named or not kept.isdisjoint(_names_in(group[1])):
-            values = [filler.value for filler in group[1] if filler.is_tensor]
-            leaks.append(Leak(*group, needs_of(all_code, values, [ref_of(code, store)[0] for store in group[0]])))
+    for own, fillers in _related(groups, names):
+        values = [filler.value for filler in fillers if filler.is_tensor]
+        leaks.append(Leak(own, fillers, needs_of(all_code, values, [ref_of(code, store)[0] for store in own])))
     return leaks
 
 
-def _grouped(filled: Iterable[tuple[Store, list[Filler]]]) -> list[tuple[list[Store], list[Filler]]]:
-    groups: list[tuple[list[Store], list[Filler]]] = []
+def _related(groups: list[_Group], holders: set[str]) -> list[_Group]:
+    """Those of the holders, and those that have a name in common with one of these."""
+    found = [group for group in groups if any(store.holder in holders for store in group[0])]
+    for group in found:
+        names = set(_names_in(group))
+        found += [other for other in groups if other not in found and not names.isdisjoint(_names_in(other))]
+    return found
+
+
+def _grouped(filled: Iterable[tuple[Store, list[Filler]]]) -> list[_Group]:
+    groups: list[_Group] = []
     for store, fillers in filled:
         if fillers:
             values = {filler.value for filler in fillers}
@@ -116,9 +126,9 @@ def _grouped(filled: Iterable[tuple[Store, list[Filler]]]) -> list[tuple[list[St
     return groups
 
 
-def _names_in(fillers: list[Filler]) -> Iterator[tuple[object, str]]:
-    for value in (filler.value for filler in fillers):
-        yield from ((value.source, node.id) for node in ast.walk(value.node) if isinstance(node, ast.Name))
+def _names_in(group: _Group) -> Iterator[str]:
+    yield from (store.holder for store in group[0])
+    yield from (node.id for filler in group[1] for node in ast.walk(filler.value.node) if isinstance(node, ast.Name))
 
 
 def _is_spent(reader: TensorReader, root: Any) -> bool:

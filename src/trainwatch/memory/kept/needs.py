@@ -150,6 +150,8 @@ class _Spread:
         if _USES_A_GRAPH.fullmatch(name):
             self.certain.append(call.span)
             return False
+        if self._code.tuple_fields(call):
+            return True
         callees = self._code.callees(call)
         for callee in callees:
             for parameter in parameters_for(callee, call.node, argument):

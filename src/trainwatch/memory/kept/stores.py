@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import itertools
+import operator
 import sys
 import types
 from collections.abc import Callable, Collection, Iterator
@@ -44,11 +45,11 @@ class Store:
     def values(self) -> list[Any]:
         found: list[Any] = [self.table]
         for step in self.steps:
-            found = [member for value in found for member in _members(value, step)]
+            found = list(itertools.chain.from_iterable(map(_members, found, itertools.repeat(step))))
         return found
 
     def is_uniform(self) -> bool:
-        return all(map(is_plain_tensor, self.values()))
+        return are_plain_tensors(self.values())
 
     def widened(self) -> Store:
         """With what stands under the other keys of its dictionaries."""
@@ -61,6 +62,11 @@ class Store:
 
 def is_plain_tensor(value: object) -> bool:
     return type(value) is sys.modules["torch"].Tensor
+
+
+def are_plain_tensors(values: list[Any]) -> bool:
+    """Only C loops over them."""
+    return all(map(operator.is_, map(type, values), itertools.repeat(sys.modules["torch"].Tensor)))
 
 
 def stores_in(namespace: dict[str, Any], first: Collection[str]) -> Iterator[Store]:

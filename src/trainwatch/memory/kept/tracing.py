@@ -47,6 +47,7 @@ def fillers_of(code: Code, store: Store) -> list[Filler]:
     is_uniform, fillers = store.is_uniform(), []
     for value, path in trace.found.items():
         is_one_item = path.way == "collected" and not path.is_computed and not path.is_a_part
+        is_one_item = is_one_item and not kinds.changes_later(code, value)
         parameters = kinds.deciding_parameters(value)
         if kinds.is_tensor(code, value, is_uniform):
             fillers.append(Filler(value, True, is_one_item))
@@ -65,7 +66,7 @@ def _tensors_passed(code: Code, value: Site, parameters: set[str]) -> Iterator[S
     """A meter or a logger takes numbers too, so the place to mend is its caller."""
     for name in sorted(parameters) if isinstance(value.function, DEFINITIONS) else ():
         for given in flows.arguments_for(code, value.at(value.function), name):
-            parts = [part for part, _ in flows.members(given, EVERY) or [(given, False)]]
+            parts = [part for part, _ in flows.members(code, given, EVERY) or [(given, False)]]
             open_parts = (part for part in parts if not kinds.has_no_graph(part.node))
             yield from (part for part in open_parts if kinds.is_tensor(code, part, trusts_globals=True))
 
@@ -107,7 +108,7 @@ class _Trace:
             return
         value = flows.without_copying(value) if keys else value
         node = value.node
-        if keys and (members := flows.members(value, keys[0])) is not None:
+        if keys and (members := flows.members(self._code, value, keys[0])) is not None:
             for member, is_collected in members:
                 self._value(member, keys[1:], replace(path, way="collected") if is_collected else path)
         elif kinds.has_no_graph(node):
