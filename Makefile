@@ -56,7 +56,8 @@ $(LUNA)/.ready: $(SHIPPED) | $(LUNA)/bin/python
 
 # The kernel tests on the oldest versions that trainwatch supports, and on the newest Python that torch has a build for.
 STACK_TESTS := --sample tests/ui tests/click tests/trial tests/memory tests/workers tests/rules tests/watch tests/forecast/test_magic.py \
-	tests/forecast/test_apps.py tests/integrations/test_magics.py tests/integrations/test_compile.py
+	tests/forecast/test_apps.py tests/forecast/test_training_cells.py tests/forecast/test_ways.py \
+	tests/integrations/test_magics.py tests/integrations/test_compile.py
 STACK_PACKAGES := hypothesis matplotlib opencv-python-headless pandas pillow pytest pytest-xdist rich scikit-learn --editable .
 
 test-floor: $(FLOOR)/.ready

@@ -24,6 +24,8 @@ NEEDS = {
     "test_rule[file-cut-short": ("numpy>=2", "the rule does not know the older message of `np.load`"),
     "test_a_profiler_and_a_function_mode": ("torch>=2", "a function mode cannot be switched off there"),
     "test_a_model_that_the_cell_builds_is_built_once": ("torch>=2", "the forecast counts one gradient too many"),
+    "test_each_way_has_the_peak_that_it_states": ("torch>=2.3", "the profiler's events have no `start_ns`"),
+    "a_tensor_may_be_larger_than_that": ("torch>=2.3", "an older torch cannot guard a tensor that has no memory"),
 }
 
 

@@ -45,3 +45,15 @@ def test_a_way_out_goes_on_as_if_the_notebook_had_had_it(kernel, title):
     assert torch.allclose(
         torch.tensor(kernel.evaluate("model.head.bias.tolist()")), clean["model"].head.bias, atol=1e-3
     )
+
+
+def test_a_backward_pass_that_failed_lets_go_of_its_graph_and_undo_gives_the_loader_back(kernel):
+    set_up(kernel, length=1024)
+    # The forward pass fits, and the first gradient does not.
+    kernel.check(LIMIT.replace("400 * 2**20", "440 * 2**20"))
+    result = kernel.run("losses = []\n" + LOOP.replace("range(2)", "range(1)") + "        losses.append(loss.item())")
+    assert result.card["failed_at"]["source"] == "loss.backward()"
+    kernel.check(f"%trainwatch apply {way(result, 'Accumulating')[0]}")
+    assert kernel.evaluate("loader.batch_size, len(losses)") == (32, 4)
+    kernel.check("%trainwatch undo")
+    assert kernel.evaluate("BATCH, loader.batch_size, losses") == (64, 64, [])

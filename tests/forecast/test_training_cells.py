@@ -109,6 +109,7 @@ def test_under_a_limit_on_the_address_space_a_tensor_may_be_larger_than_that(ker
     cell = """\
 table = torch.ones(2**17, 2**17, requires_grad=True)
 print(table, f"{table[-1, -1]:.2f}", table[-1, -3:].tolist(), table[-1].detach().numpy().sum(), table.data_ptr())
+torch.tensor([table[-1, -1], table[5, 5]]), torch.zeros(5)[table[-3:, 0].long()], table[-1, -1].item()
 (table * 2).sum().backward()
 """
     text = text_of(forecast(kernel, cell, options=""))

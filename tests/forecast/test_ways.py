@@ -1,5 +1,7 @@
 """The ways out of a step that does not fit. Each patch is run for real, and held to its peak and its meaning."""
 
+import textwrap
+
 import pytest
 import torch
 from training_cells import LOOP, forecast, patched, set_up, way
@@ -24,6 +26,12 @@ for epoch in range(EPOCHS):
 SCHEDULER = (
     "EPOCHS = 2\nsteps = EPOCHS * len(loader)\nscheduler = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)"
 )
+BY_NAME = (
+    "EPOCHS, count = 2, len(loader)\nscheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, {})\nmean = 1 / count"
+)
+DECAY = "def decay():\n    optimizer.param_groups[0]['lr'] *= 0.9"
+AVERAGE = "average = model.head.weight.detach().clone()"
+FUNCTION = "def train(loader):\n" + textwrap.indent(LOOP, "    ")
 
 
 def run(cells):
@@ -72,11 +80,19 @@ def test_accumulation_and_checkpointing_train_the_same_weights(wiped):
     assert [name for name in frozen if not torch.equal(frozen[name], untrained[name])] == ["head.weight", "head.bias"]
 
 
-@pytest.mark.parametrize("reduction", ["mean", "sum"])
-def test_accumulation_keeps_the_schedule_and_the_clipping(wiped, reduction):
-    result, cells = overflow(wiped, SCHEDULED.format(reduction=reduction), SCHEDULER)
+@pytest.mark.parametrize(
+    "reduction, scheduler",
+    [
+        ("mean", SCHEDULER),
+        ("sum", SCHEDULER),
+        ("mean", BY_NAME.format("lambda step: 1 - step / (EPOCHS * len(loader))")),
+        ("mean", BY_NAME.format("lambda step: 1 - step / (EPOCHS * count)")),
+    ],
+)
+def test_accumulation_keeps_the_schedule_and_the_clipping(wiped, reduction, scheduler):
+    result, cells = overflow(wiped, SCHEDULED.format(reduction=reduction), scheduler)
     old, new = run(cells.values()), run(patched(cells, way(result, "Accumulating")[1]))
-    assert new["loader"].batch_size < 64 and new["scheduler"].last_epoch == new["scheduler"].T_max == 4
+    assert new["loader"].batch_size < 64 and new["scheduler"].last_epoch == 4 and new.get("count", 4) == 4
     assert torch.allclose(weights(new), weights(old), atol=1e-5)
 
 
@@ -88,6 +104,13 @@ def test_accumulation_keeps_the_schedule_and_the_clipping(wiped, reduction):
         ("optimizer.step()", "if epoch >= 0:\n            optimizer.step()", ()),
         ("loss.backward()", "(loss + out.square().sum()).backward()", ()),
         ("", "", ("optimizer = torch.optim.SGD(model.parameters(), BATCH / 640)",)),
+        ("(out, yb.to(device))", "(out @ out.T, torch.arange(len(out)))", ()),
+        ("yb.to(device))", "yb, reduction='sum') + model.head.weight.square().sum()", ()),
+        ("optimizer.step()", "optimizer.step()\n        decay()", (DECAY,)),
+        ("optimizer.step()", "optimizer.step()\n        average.lerp_(model.head.weight.detach(), 0.1)", (AVERAGE,)),
+        ("optimizer.step()", "optimizer.step()\n        scheduler.step(epoch + 0.5)", (SCHEDULER,)),
+        ("optimizer.step()", "optimizer.step()\n        scheduler.step()\nprint(steps)", (SCHEDULER,)),
+        (LOOP, "train(loader)\ntrain(DataLoader(TensorDataset(X, Y), 16))", (FUNCTION,)),
     ],
 )
 def test_a_loop_whose_updates_would_change_gets_only_a_smaller_batch(wiped, old, new, more):
@@ -96,8 +119,25 @@ def test_a_loop_whose_updates_would_change_gets_only_a_smaller_batch(wiped, old,
 
 
 def test_a_patch_that_fails_on_fake_tensors_is_not_offered(wiped):
-    result, _ = overflow(wiped, LOOP + "        scores = out.detach().numpy()\n")  # NumPy has no bfloat16
+    loop = LOOP.replace("out = model(xb.to(device))", "outs = [out := model(xb)]")
+    result, _ = overflow(wiped, loop + "        scores = outs[0].detach().numpy()\n")  # NumPy has no bfloat16
     assert "Mixed precision" not in titles(result) and "Activation checkpointing" in titles(result)
+
+
+def test_an_output_that_a_later_epoch_reads_is_float32_again(wiped):
+    result, cells = overflow(wiped, LOOP + "    if epoch == 1:\n        scores = out.detach().numpy()\n")
+    assert run(patched(cells, way(result, "Mixed precision")[1]))["scores"].dtype == "float32"
+
+
+def test_the_cost_says_what_accumulation_cannot_keep(wiped):
+    loop = LOOP.replace("yb.to(device))", "yb, weight=torch.arange(4.0))")
+    other = (
+        "def warm_up(x):\n    model(x).sum().backward()\nloader = DataLoader(TensorDataset(X[:100], Y[:100]), BATCH)"
+    )
+    cost = way(overflow(wiped, loop, other)[0], "Accumulating")[1]["cost"]
+    assert "its own targets" in cost and "last one of an epoch" in cost and "Other training" in cost
+    plain = way(overflow(wiped, LOOP)[0], "Accumulating")[1]["cost"]
+    assert "its own targets" not in plain and "last one of an epoch" not in plain
 
 
 def test_a_gpu_without_bfloat16_gets_a_scaler(wiped):

@@ -48,7 +48,8 @@ model = BertForSequenceClassification(config)
 TRAIN = """\
 from transformers import Trainer, TrainingArguments
 args = TrainingArguments("out", per_device_train_batch_size=64, eval_strategy="epoch", save_strategy="epoch", {})
-Trainer(model, args, pad, train_dataset=rows, eval_dataset=rows).train()
+trainer = Trainer(model, args, pad, train_dataset=rows, eval_dataset=rows)
+trainer.train()
 """
 BY_HAND = """\
 optimizer = torch.optim.AdamW(model.train().parameters())
@@ -125,3 +126,15 @@ def test_trainers_ways_out_are_its_own_settings(bert):
     assert "bf16=True" in added["Mixed"] and "gradient_checkpointing=True" in added["Activation"]
     smaller = figures(forecast(bert, BY_HAND.format(size=16, mixed=False)))[0]
     assert way(result, "Accumulating")[2] == pytest.approx(smaller, rel=0.03)
+
+
+def test_accumulation_under_trainer_keeps_the_loss(bert, tmp_path):
+    cell = "%%gpumem --device cuda --capacity 1050MiB\n" + TRAIN.format("max_steps=2").replace('"epoch"', '"no"')
+    result = bert.check(cell)
+    (new,) = patched({result.reply["execution_count"]: cell}, way(result, "Accumulating")[1])
+    bert.check(f"%cd {tmp_path}")
+    losses = []
+    for text in (cell, new):
+        bert.check(BERT + text.replace("%%gpumem", "#"))
+        losses.append(bert.evaluate("trainer.state.log_history[-1]['train_loss']"))
+    assert losses[1] == pytest.approx(losses[0], rel=0.05)

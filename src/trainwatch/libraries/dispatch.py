@@ -14,6 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from trainwatch.libraries.wrapping import Wrapping
 
+CAN_FORBID_ACCESS = hasattr(torch._C, "_set_throw_on_mutable_data_ptr")  # from torch 2.3 on
 _broadcast = getattr(torch._C, "_infer_size", torch.broadcast_shapes)  # the public one imports SymPy
 
 
@@ -80,8 +81,8 @@ def has_own_kernels(tensor: Any) -> bool:
 
 
 def forbid_native_access(tensor: Any) -> None:
-    """From torch 2.3 on, a C++ extension that asks for the address of its storage then gets an error."""
-    getattr(torch._C, "_set_throw_on_mutable_data_ptr", id)(tensor)
+    """A C++ extension or a pickler that asks for the address of its storage then gets an error."""
+    torch._C._set_throw_on_mutable_data_ptr(tensor)
 
 
 def broadcast(shapes: Iterable[Any]) -> Any:

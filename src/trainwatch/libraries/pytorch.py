@@ -84,6 +84,10 @@ def own_state(module: Any) -> dict[str, Any]:
     return {name: tensor for name, tensor in tensors.items() if tensor is not None and name not in left_out}
 
 
+def has_forward_hooks(module: Any) -> bool:
+    return bool(vars(module).get("_forward_hooks") or vars(module).get("_forward_pre_hooks"))
+
+
 def is_initialised(module: Any) -> bool:
     """Whether `Module.__init__` has run. Its one public field tells, so no change of torch's can accuse the user."""
     return "_modules" in fields(module) or "training" in fields(module)

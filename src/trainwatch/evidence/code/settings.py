@@ -76,7 +76,7 @@ def place_to_change(argument: Expr, *, everywhere: bool = False) -> Expr:
         return end
     for step, behind in zip(steps, steps[1:]):
         is_computed = behind is end and not syntax.is_literal(behind.node) and not _is_passed(behind)
-        if behind.part or is_computed or _uses(step) > 1:
+        if behind.part or is_computed or uses_of(step) > 1:
             return step
     return end
 
@@ -86,7 +86,7 @@ def _is_passed(size: Expr) -> bool:
     return size.parent is not None and isinstance(size.parent.node, (ast.Call, ast.keyword))
 
 
-def _uses(name: Expr) -> int:
+def uses_of(name: Expr) -> int:
     """How often the code around reads this name or attribute."""
     if not isinstance(name.node, VARIABLES):
         return 1

@@ -28,7 +28,7 @@ _READS = {"numpy", "tolist", "__array__"}
 # They reach a tensor's bytes, or hand them out, without an operation that `Dispatch` would see.
 _TOUCHES = {
     *(*_READS, "__repr__", "__format__", "__dlpack__", "__reduce_ex__", "apply_", "map_", "map2_", "share_memory_"),
-    *("data_ptr", "const_data_ptr", "storage", "untyped_storage"),
+    *("data_ptr", "const_data_ptr"),
 }
 
 

@@ -14,7 +14,7 @@ from trainwatch.memory.forecast import shapes, unknown
 from trainwatch.memory.forecast.fakes import Fakes, Layout, storage_of
 from trainwatch.memory.forecast.kernels import Kernels
 from trainwatch.memory.forecast.kernels.cuda import USES_BLAS
-from trainwatch.memory.forecast.ledger import BATCH
+from trainwatch.memory.forecast.ledger import BATCH, PARAMETERS
 from trainwatch.memory.forecast.result import Refusal
 from trainwatch.memory.forecast.shapes import Operation, mapped, tensors_in
 
@@ -48,9 +48,11 @@ class Dispatch(DispatchMode):
         self.fakes, self.ledger, self.kernels, self.note = fakes, fakes.ledger, kernels, note
         self.plans = plans  # meta kernels are slow, and a model repeats itself
         self.multiplying: set[bool] = set()  # the threads that call BLAS: autograd's is True
+        self.products: list[int] = []  # the bytes of each that a forward pass has made
         self.in_composite = False
         self.is_paused = False
         self.bends_batches = False  # whether a loader has given rows that the real one would not
+        self.writes_with_weights = 0  # outside the model and the optimizer, as a moving average makes them
         self._reads_host = False
 
     @contextlib.contextmanager
@@ -88,7 +90,9 @@ class Dispatch(DispatchMode):
         operation = shapes.describe(func)
         with DisableTorchFunction():
             if operation.free or self.is_paused:
-                return func(*args, **(kwargs or {}))
+                views = func(*args, **(kwargs or {}))
+                may_be_hollow = self.fakes.has_hollow and not operation.written
+                return mapped(views, torch.Tensor, self.fakes.within_reach) if may_be_hollow else views
             # The step may draw from a generator that we could not copy.
             kwargs = {k: None if k in ("generator", "pin_memory") else v for k, v in kwargs.items()} if kwargs else {}
             if operation.is_random:
@@ -112,6 +116,8 @@ class Dispatch(DispatchMode):
             return func(*args, **kwargs) if exact else unknown.read(func, args, guessed, self.note)
         if operation.written:
             self._prepare_writes(func, operation, args, kwargs)
+            if self.ledger.layer is None and self.ledger.phase in ("forward", "update"):
+                self.writes_with_weights += any(self._is_weight(tensor) for tensor in inputs)
 
         computable = (exact or guessed) and operation.namespace == "aten" and operation.name not in _NEVER_COMPUTED
         if unknown.shape_needs_values(operation.name, args, kwargs):
@@ -119,6 +125,8 @@ class Dispatch(DispatchMode):
         else:
             plan = self._plan(func, operation, args, kwargs, computable)
         self.ledger.workspace(plan.workspace)
+        if operation.name in USES_BLAS and self.ledger.phase == "forward":
+            self.products.append(plan.nbytes)
         if operation.name in USES_BLAS and not self._reads_host:
             self.multiplying.add(self.ledger.phase == "backward")
         self._allow_overwrite(operation, args, plan)
@@ -155,6 +163,10 @@ class Dispatch(DispatchMode):
                     block.counted = True
             guessed = guessed and block is not None and block.backed and tensor.numel() == 1
         return exact, guessed
+
+    def _is_weight(self, tensor: Any) -> bool:
+        block = self.fakes.block(tensor)
+        return block is not None and block.role == PARAMETERS
 
     def _prepare_writes(self, func: Any, operation: Operation, args: Any, kwargs: dict[str, Any]) -> None:
         targets = [_argument(args, kwargs, *place) for place in operation.written]

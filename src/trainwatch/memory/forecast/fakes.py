@@ -14,7 +14,7 @@ import torch
 from trainwatch.libraries.dispatch import forbid_native_access, storage_key
 from trainwatch.machine.addresses import free_ram
 from trainwatch.memory.forecast.ledger import Block, Ledger
-from trainwatch.memory.forecast.void import Void
+from trainwatch.memory.forecast.void import REACH, Void
 
 SMALL = 2**22  # the largest tensor that is computed for real
 BACKED_LIMIT = 2**26  # and all of those together
@@ -51,6 +51,7 @@ class Fakes:
         self.backed_bytes, self.most_backed = 0, min(BACKED_LIMIT, free_ram() // 8)
         self._owned: dict[int, tuple[Block, Any]] = {}
         self._void = Void()
+        self.has_hollow = False
 
     def block(self, tensor: Any) -> Block | None:
         """None for a tensor that is not ours, and so must never be written."""
@@ -67,11 +68,20 @@ class Fakes:
             return tensor.new_empty_strided(layout.shape, layout.stride)
         storage = self._storage(layout.nbytes, backed or values is not None, exact=values is not None)
         tensor.set_(storage, layout.offset, layout.shape, layout.stride)
-        if values is None and self._owned[storage_key(storage)][0].hollow:
+        if self.has_hollow and self._owned[storage_key(storage)][0].hollow:
             forbid_native_access(tensor)
         if values is not None:
             _without_repeats(tensor).copy_(_without_repeats(values, like=tensor))
         return tensor
+
+    def within_reach(self, view: Any) -> Any:
+        """A small view of a hollow tensor moves to its start, as torch reads single numbers without asking us."""
+        block = self.block(view)
+        if not (block and block.hollow) or view.numel() * view.element_size() > REACH:
+            return view
+        is_spread = Layout.of(view).nbytes > REACH
+        strides = torch.empty(view.shape, device="meta").stride() if is_spread else view.stride()
+        return view.as_strided(view.shape, strides, 0)
 
     def _storage(self, nbytes: int, backed: bool, exact: bool) -> Any:
         pages = memoryview(bytearray(nbytes)) if backed else self._void.pages(nbytes)
@@ -80,6 +90,7 @@ class Fakes:
         block, key = self.ledger.open(nbytes), storage_key(storage)
         block.backed, block.exact, block.hollow = backed, exact, pages is None
         self.backed_bytes += nbytes * backed
+        self.has_hollow |= block.hollow
 
         def freed(_: Any) -> None:  # the storage is the only holder of its buffer
             self.ledger.close(block)

@@ -26,7 +26,9 @@ def rehearsed_patch(candidate: Candidate, plan: Plan, notebook: Notebook) -> Pat
 
 def table_of(forecast: Forecast) -> tuple[Fact, ...]:
     room = f"a peak of {format_bytes(forecast.peak)}, where {format_bytes(forecast.usable or 0)} is safe to use"
-    return Fact("As it is", room), *(Fact(way.change, _outcome(way)) for way in forecast.ways)
+    has_patches = any(way.patch for way in forecast.ways)
+    rows = (_outcome(way) + ("; no patch" if has_patches and not way.patch else "") for way in forecast.ways)
+    return Fact("As it is", room), *map(Fact, (way.change for way in forecast.ways), rows)
 
 
 def with_ways(card: Diagnosis, forecast: Forecast) -> Diagnosis:

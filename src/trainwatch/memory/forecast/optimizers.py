@@ -33,6 +33,8 @@ class Optimizers:
         self.steps: Counter[int] = Counter()  # of each optimizer
         self._module = sys.modules["torch.optim.optimizer"]
         self.visible = hasattr(self._module, "register_optimizer_step_pre_hook")  # since torch 2.0
+        self.rates: list[list[Any]] = []  # at each step
+        self.writes_with_weights: list[int] = []  # how many there had been at each step
         self._had_state: dict[int, bool] = {}
         self._under_way = contextlib.ExitStack()
 
@@ -49,6 +51,8 @@ class Optimizers:
 
     def _before(self, optimizer: Any, args: Any, kwargs: Any) -> None:
         self.ledger.phase = "optimizer"
+        self.rates.append([rate for group in optimizer.param_groups if type(rate := group.get("lr")) is float])
+        self.writes_with_weights.append(self.dispatch.writes_with_weights)
         self._label_state(optimizer)
         if self.dispatch.kernels.device == "cuda":  # there it updates all parameters at once unless told otherwise
             for group in optimizer.param_groups:

@@ -54,6 +54,13 @@ class Sizes:
         slope = (b.accumulating - a.accumulating) / ((b.rows - a.rows) or 1)
         return math.ceil(a.accumulating + slope * (rows - a.rows))
 
+    @property
+    def pairs_rows(self) -> bool:
+        """Whether a product grows with the square of the batch, as in a contrastive loss."""
+        first, other = self.traces[0], self.traces[-1]
+        pairs = zip(first.products, other.products) if first.rows != other.rows else ()
+        return any(own and own * other.rows**2 == theirs * first.rows**2 for own, theirs in pairs)
+
     def _rehearse(self, size: int) -> None:
         trace, first = self._rehearsal.run(size), self.traces[0]
         changed = [new for old, new in zip(first.input_shape, trace.input_shape) if old != new]

@@ -47,6 +47,9 @@ class Trace:
     likely_batch: tuple[Any, ...]  # the real tensors that are as long as the model's input
     input_shape: tuple[int, ...]  # of the first model
     numbers: dict[Finder, set[int]]  # those in the code that may be the batch size
+    products: list[int]  # the bytes of each matrix product in its forward passes
+    changes_rate: bool  # from the first step to the second
+    works_on_weights: bool  # between those steps, beside the optimizer
     devices: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()
     has_failed: bool = False  # after its steps
@@ -107,7 +110,14 @@ def summarise(
         likely_batch=likely_batch,
         input_shape=next(iter(training.first_inputs), ()),
         numbers=training.numbers,
+        products=training.dispatch.products,
+        changes_rate=_differ(training.optimizers.rates[:2]),
+        works_on_weights=_differ(training.optimizers.writes_with_weights[:2]),
     )
+
+
+def _differ(values: list[Any]) -> bool:
+    return values[:1] != values[-1:]
 
 
 def _with_whole_updates(book: Ledger, timeline: list[int]) -> Iterator[int]:

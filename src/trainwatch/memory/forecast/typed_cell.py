@@ -17,7 +17,7 @@ from trainwatch.repair.planning import planner_for
 from trainwatch.values.secrets import masked, secrets_in
 
 _MAGIC = re.compile(r"(\s*)(%%gpumem[^\r\n]*)")
-_EXPLANATION = "A click changes the text, and does not start the training. Run the cell again for a new forecast."
+_EXPLANATION = "A click changes the text, and does not run this cell. Run it again for a new forecast."
 
 
 class TypedCell:

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import itertools
 import mmap
 import sys
 
+from trainwatch.libraries.dispatch import CAN_FORBID_ACCESS
 from trainwatch.machine.addresses import spare_addresses
+from trainwatch.memory.forecast.result import Refusal
+from trainwatch.model.phrases import format_bytes
 
 _STAGGER = 2**20  # fakes start at different addresses, for code that compares `data_ptr()`
-_NOWHERE = 2**60  # no system maps this address
+REACH = 2**20  # of a hollow buffer, the bytes at its start that exist
 
 
 class Void:
     def __init__(self) -> None:
         self._pages = memoryview(b"")
         self._starts = itertools.cycle(range(0, _STAGGER, 64))
-        self._most = sys.maxsize if spare_addresses() is None else 0  # the step's own allocations need those
+        # Under a limit, the step itself needs the rest of the address space.
+        self._most = REACH if CAN_FORBID_ACCESS and spare_addresses() is not None else sys.maxsize
 
     def pages(self, size: int) -> memoryview | None:
         """They read as zeros. None where the system has no such room; Windows counts it against the page file."""
@@ -33,8 +38,16 @@ class Void:
         return self._pages[start : start + size]
 
     def hollow(self, size: int) -> memoryview:
-        """A length with nothing behind it. To read or write it would end the process."""
-        return memoryview((ctypes.c_char * size).from_address(_NOWHERE + next(self._starts)))
+        """A length with next to nothing behind it. To touch it beyond `REACH` would end the process."""
+        if not CAN_FORBID_ACCESS:
+            raise Refusal(f"a tensor of {format_bytes(size)} exceeds this process's address space")
+        start = ctypes.addressof(ctypes.c_char.from_buffer(_lasting_pages()))
+        return memoryview((ctypes.c_char * size).from_address(start + next(self._starts)))
+
+
+@functools.cache
+def _lasting_pages() -> mmap.mmap:
+    return _reserve(REACH + _STAGGER)
 
 
 def _reserve(size: int) -> mmap.mmap:

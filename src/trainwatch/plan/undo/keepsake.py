@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import types
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +13,7 @@ from trainwatch.libraries.others import FILE, log_files
 from trainwatch.libraries.pytorch import own_buffers
 from trainwatch.plan.dataflow.calls import GENERATORS
 from trainwatch.plan.dataflow.effects import Kind, Var
-from trainwatch.plan.dataflow.holders import ATOMS, is_closed, is_model, parts
+from trainwatch.plan.dataflow.holders import ATOMS, Holders, has_graph, is_closed, is_model, parts
 from trainwatch.plan.plan import Plan
 from trainwatch.plan.swap import extended, swappable
 from trainwatch.plan.undo.copies import PutBack, keep, size_of
@@ -21,6 +22,7 @@ from trainwatch.values import LOADER, MODULE, OPTIMIZER, is_a
 
 _DATA = (LOADER, "torch.utils.data.Dataset")
 _LARGE_DATA = 32 << 20  # such an array inside an object, and in no model, is taken for data that is only read
+_NOTABLE_BYTES, _NOTABLE_PARTS = 1 << 20, 1000
 _ABSENT: Any = object()
 _CODE = Var(0, "code")
 
@@ -49,7 +51,8 @@ class Keepsake:
         self.open_files = [value for value in everything.values() if is_a(value, FILE) and not value.closed]
         self.changed = changed | renewed
         rebound = (var for var in effects.binds if var.home in self._tables and type(holders.value(var)) not in ATOMS)
-        self._replaced_data = {var for var in rebound if not holders.models_in(holders.value(var))}
+        self._replaced_data = {var for var in rebound if _takes_room(holders.value(var), holders)}
+        self._unread = self._replaced_data - {part.var for part in effects.reads}
         self.given_up: set[Var] = set()
         self._bound = {var.name for var in effects.binds}  # `_` may be among them
         self.overtaken: set[str] = set()  # the names that later work has bound again
@@ -62,7 +65,7 @@ class Keepsake:
         self._objects, self.changed, self.size = {_CODE: self._objects[_CODE]}, set(), 0
 
     def spare_memory(self) -> None:
-        """A fix for lack of memory must not keep what it replaces, but for models."""
+        """A fix for lack of memory must not keep the large values and the graphs that it replaces."""
         self.given_up = self._replaced_data
 
     @contextlib.contextmanager
@@ -75,7 +78,9 @@ class Keepsake:
         self._objects, self.open_files = {}, []
         self._process, before = read_process(), {home: dict(table) for home, table in self._tables.items()}
         for var in self.given_up:
-            del before[var.home][var.name]
+            if has_graph(before[var.home].pop(var.name)) and var in self._unread:
+                # A backward pass that has failed leaves most of its graph, beside which the next step would not fit.
+                self._tables[var.home][var.name] = self._present(var).detach()
         try:
             yield
         finally:
@@ -122,6 +127,14 @@ class Keepsake:
 
     def _present(self, var: Var) -> Any:
         return self._tables[var.home].get(var.name, _ABSENT)
+
+
+def _takes_room(value: Any, holders: Holders) -> bool:
+    """Undo needs a model and its data whatever they take."""
+    if is_a(value, types.ModuleType, *_DATA) or holders.models_in(value):
+        return False
+    reach = holders.reach(value)
+    return any(map(has_graph, reach)) or sum(map(size_of, reach)) >= _NOTABLE_BYTES or len(reach) > _NOTABLE_PARTS
 
 
 def _changeable(root: Any) -> Iterator[Any]:

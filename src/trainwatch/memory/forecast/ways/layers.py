@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from trainwatch.libraries.pytorch import has_forward_hooks
 from trainwatch.memory.forecast.training import Variant
 from trainwatch.memory.forecast.ways.option import Option
 from trainwatch.memory.forecast.ways.scene import Scene
@@ -35,6 +36,8 @@ def checkpointing(scene: Scene) -> list[Option]:
     cost = _RECOMPUTES
     if any(getattr(layer, "track_running_stats", False) for layer in model.modules()):
         cost += " Batch normalisation counts each batch twice in its running statistics."
+    if any(map(has_forward_hooks, model.modules())):
+        cost += " Forward hooks run twice."
     if is_a(model, TRANSFORMER) and model.supports_gradient_checkpointing:
         if any(getattr(layer, "gradient_checkpointing", False) for layer in model.modules()):
             return []

@@ -10,6 +10,7 @@ from trainwatch.memory.forecast.training import Variant
 from trainwatch.memory.forecast.ways.option import Option
 from trainwatch.memory.forecast.ways.scene import Scene, Step, block_of, optimizer_of
 from trainwatch.plan import edits
+from trainwatch.plan.dataflow.holders import has_graph
 from trainwatch.plan.edits import Change
 from trainwatch.repair.rewriting.blocks import indent_all_under
 from trainwatch.repair.rewriting.imports import reference
@@ -45,10 +46,24 @@ def _with_autocast(scene: Scene, step: Step) -> list[Change]:
         block = [edits.insert_before(backward, header, f"{indent}{loss} = {step.loss.text}")]
     else:
         block = indent_all_under(step.forward, header)
+        if block and (kept := _read_later(step)):
+            block.append(edits.insert_after(step.forward[-1], *(f"{each} = {each}.float()" for each in kept)))
     if scene.has_bfloat16:
         return [*changes, *block, edits.replace(step.loss, loss)] if block else []
     scaling = _scaling(scene, step, name, loss)
     return [*changes, *scaling, *block] if block and scaling else []
+
+
+def _read_later(step: Step) -> list[str]:
+    """The outputs that other lines use. NumPy, for one, has no bfloat16."""
+    inside = [each for statement in step.forward for each in statement.walk()]
+    bound = (each for each in inside if isinstance(each.node, ast.Name) and isinstance(each.node.ctx, ast.Store))
+    namespace = step.loss.scope.locals or step.loss.scope.globals
+    outputs = [each.text for each in bound if has_graph(namespace.get(each.text)) and namespace[each.text].dim()]
+    nodes = {each.node for each in inside}
+    outside = (each.node for each in step.loss.scope.everything() if each.node not in nodes)
+    read = {node.id for node in outside if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    return [name for name in dict.fromkeys(outputs) if name in read and namespace[name].dtype == torch.float32]
 
 
 def _scaling(scene: Scene, step: Step, name: str, loss: str) -> list[Change]:

@@ -12,6 +12,7 @@ from typing import Any
 from trainwatch.capture.crash import Crash
 from trainwatch.libraries import hugging_face, lightning
 from trainwatch.memory.forecast.survey import Survey
+from trainwatch.memory.forecast.trace import Trace
 from trainwatch.notebook import syntax
 from trainwatch.origin import objects
 from trainwatch.origin.building import builder
@@ -43,6 +44,8 @@ class Scene:
     loader: Any
     device: str
     has_bfloat16: bool
+    trace: Trace  # of its first steps
+    pairs_rows: bool
 
     @cached_property
     def model(self) -> Any:
@@ -106,6 +109,12 @@ class Scene:
                 around = itertools.takewhile(lambda each: root not in syntax.bindings(each.node), _loops_around(site))
                 return self.crash.name_of(self.model), [site.statement, *around][-1]
         return None
+
+    def code_of_the_notebook(self) -> Iterator[Expr]:
+        """Every node of its cells and of the running files, inside functions too."""
+        cells = (run.source for run in self.crash.notebook.latest_runs())
+        for source in dict.fromkeys((*cells, *(site.source for site in self.crash.sites))):
+            yield from map(self.crash.scope.top_level(source).at, ast.walk(source.tree))
 
     def free_name(self, wanted: str, place: Expr) -> str:
         """One that neither the notebook nor the code at that place has."""

@@ -81,8 +81,8 @@ class Table:
         if runs and crash.sites and crash.sites[0].source is runs[-1].source:  # the cell has now got this far
             runs[-1] = replace(runs[-1], failed_line=crash.sites[0].node.lineno, failed_column=0)
         has_bfloat16 = device == "cpu" or ((gpu and gpu.generation) or _AMPERE) >= _AMPERE
-        models = list(training.models.values())
-        return Scene(crash, training.survey, models, performance.loaders.latest, device, has_bfloat16)
+        models, loader, sizes = list(training.models.values()), performance.loaders.latest, self._planning.sizes
+        return Scene(crash, training.survey, models, loader, device, has_bfloat16, self._trace, sizes.pairs_rows)
 
     @property
     def _can_mix(self) -> bool:
