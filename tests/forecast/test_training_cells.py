@@ -87,6 +87,12 @@ def test_a_number_that_also_sizes_the_sequence_is_no_batch_size(notebook):
     assert "largest batch" not in text and "The number 64 sizes more than the batch" in text
 
 
+def test_weights_that_thaw_in_a_later_epoch_get_a_note(notebook):
+    thawing = LOOP + "    if epoch == 5:\n        model.requires_grad_(True)\n"
+    assert "Line 10 changes which weights learn" in text_of(forecast(notebook, thawing))
+    assert "which weights learn" not in text_of(forecast(notebook, "model.requires_grad_(True)\n" + LOOP))
+
+
 def test_a_batch_is_padded_to_the_longest_sample_that_was_seen(notebook):
     cell = """\
 rows = [(torch.ones(64 if number == 20 else 2, 8), 1) for number in range(100)]

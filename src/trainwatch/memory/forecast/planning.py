@@ -69,6 +69,9 @@ class Planning:
             notes.append(
                 f"The batch size is {trace.batch_setting:,}, but the data set has only {trace.rows:,} samples."
             )
+        subject = self.rehearsal.subject
+        if isinstance(subject, Cell) and (line := subject.thawing_line):
+            notes.append(f"Line {line} changes which weights learn. The forecast has seen only the first steps.")
         return notes
 
     def _notes_at(self, size: int) -> tuple[str, ...]:

@@ -75,6 +75,17 @@ class Cell:
 
         _twice(training, lambda: run(0), run_again)
 
+    @property
+    def thawing_line(self) -> int | None:
+        """One that sets `requires_grad` in only some turns of a loop."""
+        for node in ast.walk(self.source.tree):
+            is_store = isinstance(getattr(node, "ctx", None), ast.Store)
+            if isinstance(node, ast.Attribute) and node.attr == ("requires_grad" if is_store else "requires_grad_"):
+                around = [type(outer) for outer in self.source.ancestors(node)]
+                if ast.If in around and {ast.For, ast.While} & set(around[around.index(ast.If) :]):
+                    return node.lineno
+        return None
+
     def _statements(self, box: Sandbox) -> list[Callable[[], None]]:
         """It first does what a click would do before it goes on with them."""
         if self.plan is None:
