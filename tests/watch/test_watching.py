@@ -256,3 +256,14 @@ def test_an_evaluation_without_a_loader_is_seen_after_a_long_loop(wiped):
     cell = "for step in range(300):\n    opt.zero_grad()\n    lossf(net(X[:99]), y[:99]).backward()\n    opt.step()\n"
     shown = run_all(wiped, {"data": DATA, "model": MODEL, "train": f"{cell}right = net(X[99:]).argmax(1) == y[99:]"})
     assert [each[CARD]["rule"] for each in shown] == ["validation-in-training-mode"]
+
+
+@pytest.mark.long
+def test_a_very_deep_graph_can_still_be_freed(kernel):
+    """torch frees by recursion the nodes that Python has seen."""
+    kernel.check("import torch\nnet = torch.nn.Linear(2, 1)\noptimizer = torch.optim.SGD(net.parameters(), 1e-9)")
+    kernel.check(
+        "total = net(torch.ones(2)).sum()\nfor _ in range(200_000):\n    total = total * 1.0\ntotal.backward()"
+    )
+    kernel.check("optimizer.step()\ndel total")
+    assert kernel.evaluate("net.bias.grad.item()") == 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import math
 import re
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ _CRITERIA = {
 }
 _COMPARES = {"MseLoss", "SmoothL1Loss", "HuberLoss", "Sub"}
 _NEAR_THE_LOSS = 10  # nodes
+_STAGE = 250  # nodes
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Graph:
 
 def read_graph(loss: Any, reads_tags: bool) -> Graph:
     graph = Graph()
-    for node in _nodes(loss):
+    for node in nodes_of(loss):
         name = type(node).__name__
         if name == "AccumulateGrad":
             graph.weights.append(node.variable)
@@ -98,6 +100,25 @@ def scale_of(loss: Any) -> Any:
     """The tensor by which a `GradScaler` has multiplied it, or None."""
     scale: Any = _saved(loss.grad_fn, "other") if _name(loss.grad_fn) == "Mul" else None
     return scale if hasattr(scale, "numel") and scale.numel() == 1 and not scale.requires_grad else None
+
+
+def nodes_of(loss: Any) -> list[Any]:
+    """Those nearest to the loss first."""
+    nodes = list(_nodes(loss))
+    stage_release(nodes)
+    return nodes
+
+
+def stage_release(nodes: list[Any]) -> None:
+    """Call it with the nodes that have been read, in the order in which they were reached from the first.
+
+    A recent torch keeps the Python object of each, and then frees them by recursion: some 60,000 in a row overflow
+    the stack. So the first, which keeps them alive anyway, holds some directly, and lets them go one by one.
+    """
+    if len(nodes) > _STAGE:
+        with contextlib.suppress(AttributeError, RuntimeError):  # the node of a custom function may be dead
+            notes = object.__getattribute__(nodes[0], "metadata")
+            notes[f"trainwatch {len(nodes)}"] = nodes[:0:-_STAGE]  # a list lets its last item go first
 
 
 def _nodes(loss: Any) -> Iterator[Any]:

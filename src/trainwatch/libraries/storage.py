@@ -7,6 +7,7 @@ import sys
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple, NoReturn
 
+from trainwatch.libraries.autograd import stage_release
 from trainwatch.libraries.static import type_name
 
 _SPARSE_PARTS = {
@@ -14,7 +15,6 @@ _SPARSE_PARTS = {
     **dict.fromkeys(("csr", "bsr"), ("crow_indices", "col_indices", "values")),
     **dict.fromkeys(("csc", "bsc"), ("ccol_indices", "row_indices", "values")),
 }
-_STAGE = 250  # nodes
 
 
 class Buffer(NamedTuple):
@@ -86,17 +86,8 @@ class TensorReader:
         except (RuntimeError, AttributeError):
             pass
         finally:
-            self.stage_release(links)
+            stage_release(links)
         return links, [side for side, _ in sides if side is not None]
-
-    def stage_release(self, nodes: list[Any]) -> None:
-        """Call it with the nodes that have been read, in the order in which they were reached from the first.
-
-        A recent torch keeps the Python object of each, and then frees them by recursion: some 60,000 in a row overflow
-        the stack. So the first, which keeps them alive anyway, holds some directly, and lets them go one by one.
-        """
-        if len(nodes) > _STAGE and (notes := self._read(nodes[0], "metadata")) is not None:
-            notes[f"trainwatch {len(nodes)}"] = nodes[:0:-_STAGE]  # a list lets its last item go first
 
     def slots(self, node: Any) -> list[str]:
         """The names of the places in which a node can save tensors."""

@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from trainwatch.libraries.autograd import stage_release
 from trainwatch.libraries.storage import TensorReader
 from trainwatch.memory import objects
 from trainwatch.memory.claims import Claims
@@ -66,7 +67,7 @@ class GraphWalk:
                 if id(earlier) not in known:
                     known.add(id(earlier))
                     nodes.append(earlier)
-        self._tensors.stage_release(nodes)
+        stage_release(nodes)
         return nodes
 
     def _own(self, nodes: list[Any]) -> list[Any]:
@@ -120,7 +121,7 @@ class GraphWalk:
                 nodes += inputs
             else:  # `torch.stack(losses)`
                 self._sample(inputs, len(inputs), self._step)
-        self._tensors.stage_release(nodes)
+        stage_release(nodes)
 
     def _node(self, node: Any) -> None:
         self._visits += 1

@@ -119,7 +119,7 @@ class Freed:
 
 
 def _detached(value: Any) -> Any:
-    """It does not ask for `grad_fn`: see `TensorReader.stage_release`."""
+    """It does not ask for `grad_fn`: see `autograd.stage_release`."""
     return value.detach() if is_plain_tensor(value) and not value.is_leaf else value
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from trainwatch.libraries.autograd import nodes_of
 from trainwatch.values import is_a
 
 
@@ -16,13 +17,8 @@ class Backward:
 
 def after_backward(loss: Any, is_scaled: bool) -> Backward:
     """A `GradScaler` lets gradients overflow on purpose."""
-    weights, pending, visited = [], [loss.grad_fn], {None}
-    while pending:
-        if (node := pending.pop()) not in visited:
-            visited.add(node)
-            pending += [earlier for earlier, _ in node.next_functions]
-            if is_a(getattr(node, "variable", None), "torch.nn.Parameter"):
-                weights.append(node.variable)
+    leaves = (getattr(node, "variable", None) for node in nodes_of(loss))
+    weights: list[Any] = [leaf for leaf in leaves if is_a(leaf, "torch.nn.Parameter")]
     gradients = [] if is_scaled else [weight.grad for weight in weights if weight.grad is not None]
     numbers = (each.detach() for each in (loss, *gradients) if not each.is_sparse and not each.is_meta)
     return Backward(weights, all(each.isfinite().all() for each in numbers))
