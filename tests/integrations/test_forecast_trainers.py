@@ -123,7 +123,7 @@ def test_trainers_ways_out_are_its_own_settings(bert):
         for title in ("Accumulating", "Mixed", "Activation")
     }
     assert "batch_size=16" in added["Accumulating"] and "gradient_accumulation_steps=8" in added["Accumulating"]
-    assert "bf16=True" in added["Mixed"] and "gradient_checkpointing=True" in added["Activation"]
+    assert "bf16=True" in added["Mixed"] and "_checkpointing=True" in added["Activation"]
     smaller = figures(forecast(bert, BY_HAND.format(size=16, mixed=False)))[0]
     assert way(result, "Accumulating")[2] == pytest.approx(smaller, rel=0.03)
 

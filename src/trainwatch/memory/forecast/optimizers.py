@@ -1,5 +1,5 @@
 """Follows optimizers. Their steps are most of a rehearsal's operations, and the batch has no say in them, so later
-rehearsals book what the first one saw."""
+steps and rehearsals book what the first ones saw."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import torch
 
 from trainwatch.libraries.dispatch import DisableTorchFunction
 from trainwatch.memory.forecast import ledger
@@ -36,6 +38,7 @@ class Optimizers:
         self.rates: list[list[Any]] = []  # at each step
         self.writes_with_weights: list[int] = []  # how many there had been at each step
         self._had_state: dict[int, bool] = {}
+        self._kinds: set[Any] = set()
         self._under_way = contextlib.ExitStack()
 
     def follow(self, stack: contextlib.ExitStack, guard: Guard) -> None:
@@ -65,7 +68,11 @@ class Optimizers:
         groups = optimizer.param_groups
         trained = tuple(tuple(p.grad is not None for p in group["params"]) for group in groups)
         had_state = self._had_state.setdefault(id(optimizer), bool(optimizer.state))
-        key = sum(self.steps.values()), type(optimizer), trained, had_state
+        kind = list(self._had_state).index(id(optimizer)), type(optimizer), trained, had_state
+        key = kind, kind in self._kinds  # only the first step of a kind makes state
+        if kind in self._kinds and isinstance(optimizer, (torch.optim.Adam, torch.optim.AdamW)):
+            self.seen.setdefault(key, Update(0, self.seen[kind, False].passing))  # it makes all of that up front
+        self._kinds.add(kind)
         if key in self.seen:
             self._under_way.callback(setattr, optimizer, "param_groups", groups)
             optimizer.param_groups = []

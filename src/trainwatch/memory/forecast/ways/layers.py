@@ -25,6 +25,7 @@ Lines = Callable[[str], list[str]]  # the statements to add, for a name of the m
 
 _CHECKPOINTS = "torch.utils.checkpoint"
 _RECOMPUTES = "Each step runs the forward pass twice, which takes about a third longer."
+_OWN_FLAGS = ("gradient_checkpointing", "activation_checkpointing")
 _OF_A_HEAD = (nn.Linear, nn.BatchNorm1d, nn.LayerNorm)
 _LARGEST_BLOCK = 1 / 4  # of all activations; they come back for its backward pass
 
@@ -39,11 +40,12 @@ def checkpointing(scene: Scene) -> list[Option]:
     if any(map(has_forward_hooks, model.modules())):
         cost += " Forward hooks run twice."
     if is_a(model, TRANSFORMER) and model.supports_gradient_checkpointing:
-        if any(getattr(layer, "gradient_checkpointing", False) for layer in model.modules()):
+        if any(vars(layer).get(flag) is True for layer in model.modules() for flag in _OWN_FLAGS):
             return []
-        own = _option(scene, title, cost, lambda name: [f"{name}.gradient_checkpointing_enable()"])
+        word = "activation" if hasattr(model, "activation_checkpointing_enable") else "gradient"  # it was renamed
+        own = _option(scene, title, cost, lambda name: [f"{name}.{word}_checkpointing_enable()"])
         if arguments := scene.training_arguments:
-            changes = [edits.set_argument(arguments, "gradient_checkpointing", "True")]
+            changes = [edits.set_argument(arguments, f"{word}_checkpointing", "True")]
             return [Option(title, cost, changes, variant=own.variant)]
         return [own]
     whole = scene.survey.held_by(model)
