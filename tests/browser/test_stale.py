@@ -4,7 +4,7 @@ import pytest
 from lab import APPLIED, BUILD, CRASHED, FIXED, LOAD, PANEL, TRAIN
 from playwright.sync_api import expect
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.long]
 
 NEXT = "log.append('next')"
 

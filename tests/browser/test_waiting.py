@@ -4,7 +4,7 @@ import pytest
 from lab import BUILD, LOAD, PANEL, TRAIN
 from playwright.sync_api import expect
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.long]
 
 
 def logs(*names):

@@ -5,6 +5,7 @@ import re
 import pytest
 from kernels import start_kernel
 
+pytestmark = pytest.mark.long
 APP = """
 import argparse, logging
 import torch

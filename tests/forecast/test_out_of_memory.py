@@ -6,7 +6,10 @@ import pytest
 import torch
 from training_cells import LOOP, patched, set_up, way
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs `ulimit -v` and glibc's `mallopt`")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="it needs `ulimit -v` and glibc's `mallopt`"),
+    pytest.mark.long,
+]
 
 LIMIT = """
 import ctypes, psutil, resource, torch.utils.checkpoint
@@ -24,9 +27,9 @@ resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 400
     "title",
     [
         "Accumulating",
-        pytest.param("Activation checkpointing", marks=pytest.mark.long),
-        pytest.param("A frozen backbone", marks=pytest.mark.long),
-        pytest.param("Mixed precision", marks=pytest.mark.long),
+        "Activation checkpointing",
+        "A frozen backbone",
+        "Mixed precision",
     ],
 )
 def test_a_way_out_goes_on_as_if_the_notebook_had_had_it(kernel, title):
@@ -48,12 +51,27 @@ def test_a_way_out_goes_on_as_if_the_notebook_had_had_it(kernel, title):
 
 
 def test_a_backward_pass_that_failed_lets_go_of_its_graph_and_undo_gives_the_loader_back(kernel):
-    set_up(kernel, length=1024)
-    # The forward pass fits, and the first gradient does not.
-    kernel.check(LIMIT.replace("400 * 2**20", "440 * 2**20"))
-    result = kernel.run("losses = []\n" + LOOP.replace("range(2)", "range(1)") + "        losses.append(loss.item())")
+    set_up(kernel, "table = torch.zeros(2**25, requires_grad=True)", length=1024)
+    kernel.check(
+        LIMIT.replace("400 * 2**20", "480 * 2**20")
+    )  # the forward pass fits, and the table's gradient does not
+    loop = LOOP.replace("range(2)", "range(1)").replace("yb.to(device))", "yb) + table[:1].mean()")
+    result = kernel.run(f"losses = []\n{loop}        losses.append(loss.item())", timeout=60)
     assert result.card["failed_at"]["source"] == "loss.backward()"
     kernel.check(f"%trainwatch apply {way(result, 'Accumulating')[0]}")
-    assert kernel.evaluate("loader.batch_size, len(losses)") == (32, 4)
+    assert kernel.evaluate("loader.batch_size < 64, len(losses) == len(loader)") == (True, True)
     kernel.check("%trainwatch undo")
     assert kernel.evaluate("BATCH, loader.batch_size, losses") == (64, 64, [])
+
+
+def test_no_thread_starts_where_the_address_space_is_used_up(kernel):
+    kernel.check("import psutil, resource, threading\nfrom trainwatch.sandbox.watchdog import watchdog")
+    count = """
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + {}, resource.RLIM_INFINITY))
+with watchdog():
+    names = [thread.name for thread in threading.enumerate()]
+resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
+"""
+    for room, starts in ((2**30, True), (12 * 2**20, False)):
+        kernel.check(count.format(room))
+        assert kernel.evaluate("'trainwatch-trial' in names") == starts

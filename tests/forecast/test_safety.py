@@ -155,6 +155,7 @@ def test_it_works_without_private_mappings_as_on_windows(monkeypatch):
     assert trainwatch.forecast(lambda: torch.ones(2**24) * 2).peak == 2**27
 
 
+@pytest.mark.long
 def test_a_script_with_no_source_and_no_ipython():
     script = """
 import sys, torch, trainwatch

@@ -351,3 +351,11 @@ def test_a_gpus_figures_tell_another_process_from_fragmentation(kernel):
         result = run_cells(kernel, f"run_out({message!r}, 2**34, {processes})")
         judge(kernel, rule, result, message)
         assert re.search(words, result.text), result.text
+
+
+def test_a_library_that_fails_on_a_gpu_with_room(kernel):
+    kernel.check(GPU)
+    message = "CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling `cublasCreate(handle)`"
+    result = run_cells(kernel, f"run_out({message!r}, 2**32, [(os.getpid(), 2**32)])")
+    judge(kernel, "cuda-library-start", result, message)
+    assert "12.0 GiB free" in result.text

@@ -85,6 +85,7 @@ def test_a_missing_script_is_named(python, arguments, cause):
     assert done.returncode == 2 and cause in done.stderr
 
 
+@pytest.mark.long
 def test_of_three_real_ranks_the_one_with_a_bad_label_is_named(python, tmp_path, capsys):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))

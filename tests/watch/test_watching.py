@@ -7,6 +7,7 @@ import pytest
 from kernels import BUTTONS, CARD
 from silent import DATA, MODEL, TORCH, TRAIN, WEIGHTS, Case, patched, run_all
 
+pytestmark = pytest.mark.long
 UNCLEARED = Case("uncleared", [("        opt.zero_grad()\n", "")]).texts
 STATE = f"{WEIGHTS}, torch.get_rng_state().tolist(), __import__('random').getstate()"
 WRAPPED = (
@@ -258,7 +259,6 @@ def test_an_evaluation_without_a_loader_is_seen_after_a_long_loop(wiped):
     assert [each[CARD]["rule"] for each in shown] == ["validation-in-training-mode"]
 
 
-@pytest.mark.long
 def test_a_very_deep_graph_can_still_be_freed(kernel):
     """torch frees by recursion the nodes that Python has seen."""
     kernel.check("import torch\nnet = torch.nn.Linear(2, 1)\noptimizer = torch.optim.SGD(net.parameters(), 1e-9)")

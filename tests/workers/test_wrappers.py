@@ -1,5 +1,6 @@
 """The wrappers change no behaviour, and unloading takes them all away."""
 
+import pytest
 from photos import IMPORTS
 
 STATE = """
@@ -40,6 +41,7 @@ def behaviour():
 """
 
 
+@pytest.mark.long
 def test_results_random_streams_and_errors_are_the_same_and_nothing_stays_behind(bare_kernel):
     bare_kernel.check(IMPORTS + STATE + BEHAVIOUR)
     bare_kernel.check("without = behaviour()\nbefore = state()")

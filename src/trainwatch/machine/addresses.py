@@ -15,6 +15,11 @@ def spare_addresses() -> int | None:
     return None
 
 
+def has_spare_addresses(size: int) -> bool:
+    spare = spare_addresses()
+    return spare is None or spare >= size
+
+
 def free_ram() -> int:
     """The address space may end before the RAM does."""
     spare, available = spare_addresses(), ram.ram().available

@@ -105,7 +105,8 @@ class Guard:
             return False
         # Those checks can yield the GIL, and the cell may have moved on into a write meanwhile.
         now = self.cell.stack()
-        if self.cell.over or not user_spans(now, self.notebook) or is_writing(now, self.notebook):
+        spans = user_spans(now, self.notebook)
+        if self.cell.over or not spans or is_writing(now, self.notebook):
             return False
         self.stop = Stop(sample, ram_limit, tuple(spans))
         self._lowest = self._last_safe = sample.own  # if the cell swallows this one, further growth brings the next

@@ -7,7 +7,10 @@ import contextvars
 import threading
 from collections.abc import Callable, Iterator
 
+from trainwatch.machine.addresses import has_spare_addresses
+
 POLL_SECONDS = 0.02
+_FOR_A_THREAD = 2**24  # one that gets its stack and little more hangs or ends the process
 
 _current: contextvars.ContextVar[Watchdog | None] = contextvars.ContextVar("watchdog", default=None)
 
@@ -38,7 +41,8 @@ def watchdog() -> Iterator[Watchdog]:
     thread = threading.Thread(target=own.poll, args=(done,), name="trainwatch-trial", daemon=True)
     try:
         _current.set(own)
-        thread.start()
+        if has_spare_addresses(_FOR_A_THREAD):  # without it, the checks in the user's loops remain
+            thread.start()
         yield own
     finally:
         _current.set(None)

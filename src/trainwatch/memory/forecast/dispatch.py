@@ -17,6 +17,7 @@ from trainwatch.memory.forecast.kernels.cuda import USES_BLAS
 from trainwatch.memory.forecast.ledger import BATCH, PARAMETERS
 from trainwatch.memory.forecast.result import Refusal
 from trainwatch.memory.forecast.shapes import Operation, mapped, tensors_in
+from trainwatch.memory.forecast.void import check_room
 
 MAX_OPERATIONS = 1_000_000
 
@@ -104,6 +105,8 @@ class Dispatch(DispatchMode):
             raise Refusal("it talks to other processes; forecast the model that `DistributedDataParallel` wraps")
         if self.ledger.now >= MAX_OPERATIONS:
             raise Refusal(f"it was still running after {MAX_OPERATIONS:,} operations")
+        if not self.ledger.now % 100:
+            check_room()
         inputs = tensors_in((*args, *kwargs.values()))
         is_meta = inputs and inputs[0].is_meta and all(x.is_meta for x in inputs)
         if is_meta or getattr(kwargs.get("device"), "type", "") == "meta":

@@ -28,6 +28,7 @@ from trainwatch.memory.forecast.trace import Trace, summarise
 from trainwatch.memory.forecast.trainers import Trainers
 from trainwatch.memory.forecast.training import AS_IT_IS, Training, Variant
 from trainwatch.memory.forecast.trust import ModelCopier
+from trainwatch.memory.forecast.void import check_room
 from trainwatch.notebook.history import Notebook
 from trainwatch.notebook.source import INSTRUMENTED
 from trainwatch.sandbox import Budget, Sandbox, Stop
@@ -132,6 +133,7 @@ class Performance:
         for mode in (dispatch, Calls(dispatch, training.backward, self._meet), item_writes_shown()):
             box.undo.enter_context(mode)
         try:
+            check_room()
             self._rehearsal.subject.play(box, training, self._names)
         except Enough as ending:
             self.ending = ending

@@ -9,11 +9,12 @@ import mmap
 import sys
 
 from trainwatch.libraries.dispatch import CAN_FORBID_ACCESS
-from trainwatch.machine.addresses import spare_addresses
+from trainwatch.machine.addresses import has_spare_addresses, spare_addresses
 from trainwatch.memory.forecast.result import Refusal
 from trainwatch.model.phrases import format_bytes
 
 _STAGGER = 2**20  # fakes start at different addresses, for code that compares `data_ptr()`
+_LEFT_ALONE = 2**23
 REACH = 2**20  # of a hollow buffer, the bytes at its start that exist
 
 
@@ -55,3 +56,9 @@ def _reserve(size: int) -> mmap.mmap:
         return mmap.mmap(-1, size)
     no_swap = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
     return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | no_swap)
+
+
+def check_room() -> None:
+    """Native code, the kernel's own too, may end the process when it gets no memory at all."""
+    if not has_spare_addresses(_LEFT_ALONE):
+        raise Refusal("this process's address space is used up")

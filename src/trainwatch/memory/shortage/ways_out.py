@@ -6,7 +6,7 @@ import ast
 from dataclasses import replace
 
 from trainwatch.capture.crash import Crash
-from trainwatch.machine.addresses import free_ram
+from trainwatch.machine.addresses import free_ram, has_spare_addresses
 from trainwatch.memory.collector import collector_paused
 from trainwatch.memory.forecast import ForecastError, check_torch
 from trainwatch.memory.forecast.offers import rehearsed_patch, with_ways
@@ -20,6 +20,7 @@ from trainwatch.repair.planning import planner_for
 from trainwatch.sandbox import Budget
 from trainwatch.sandbox.watchdog import watchdog
 
+_TO_BEGIN = 12 * 2**20  # of a limited address space
 _TRIALS = 10  # it may take as long as so many trials, since a wrong guess costs another run out of memory
 
 
@@ -31,6 +32,8 @@ def with_ways_out(crash: Crash, shortage: Shortage, card: Diagnosis) -> Diagnosi
         return card
     try:
         check_torch()
+        if not has_spare_addresses(_TO_BEGIN):
+            return card
         with watchdog():
             return _with_ways_out(crash, shortage, card)
     except (ForecastError, MemoryError):
