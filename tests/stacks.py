@@ -25,6 +25,9 @@ NEEDS = {
     "test_a_profiler_and_a_function_mode": ("torch>=2", "a function mode cannot be switched off there"),
     "test_a_model_that_the_cell_builds_is_built_once": ("torch>=2", "the forecast counts one gradient too many"),
     "test_each_way_has_the_peak_that_it_states": ("torch>=2.3", "the profiler's events have no `start_ns`"),
+    "test_ways.py::test_accumulation": ("torch>=2", "the steps of an optimizer are not seen, so it is not offered"),
+    "test_the_cost_says_what_accumulation": ("torch>=2", "the same"),
+    "test_a_click_rebuilds_the_loader": ("torch>=2", "the same"),
     "a_tensor_may_be_larger_than_that": ("torch>=2.3", "an older torch cannot guard a tensor that has no memory"),
 }
 

@@ -51,11 +51,11 @@ def test_a_way_out_goes_on_as_if_the_notebook_had_had_it(kernel, title):
 
 
 def test_a_backward_pass_that_failed_lets_go_of_its_graph_and_undo_gives_the_loader_back(kernel):
-    set_up(kernel, "table = torch.zeros(2**25, requires_grad=True)", length=1024)
-    kernel.check(
-        LIMIT.replace("400 * 2**20", "480 * 2**20")
-    )  # the forward pass fits, and the table's gradient does not
-    loop = LOOP.replace("range(2)", "range(1)").replace("yb.to(device))", "yb) + table[:1].mean()")
+    set_up(kernel, length=1024)
+    kernel.check(LIMIT.replace("400 * 2**20", "480 * 2**20"))  # the forward pass fits, and the wide gradient does not
+    loop = LOOP.replace("range(2)", "range(1)").replace(
+        "yb.to(device))", "yb) + out[..., None].expand(-1, -1, 2**17).mean()"
+    )
     result = kernel.run(f"losses = []\n{loop}        losses.append(loss.item())", timeout=60)
     assert result.card["failed_at"]["source"] == "loss.backward()"
     kernel.check(f"%trainwatch apply {way(result, 'Accumulating')[0]}")
@@ -75,3 +75,11 @@ resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
     for room, starts in ((2**30, True), (12 * 2**20, False)):
         kernel.check(count.format(room))
         assert kernel.evaluate("'trainwatch-trial' in names") == starts
+
+
+def test_a_click_whose_undo_has_no_room_is_refused(kernel):
+    set_up(kernel, "model.table = nn.Parameter(torch.zeros(2**25))", length=1024)
+    kernel.check(LIMIT)
+    result = kernel.run(LOOP, timeout=60)
+    refused = kernel.run(f"%trainwatch apply {way(result, 'Accumulating')[0]}")
+    assert "so the fix was not applied" in refused.error and kernel.evaluate("BATCH, loader.batch_size") == (64, 64)

@@ -49,7 +49,7 @@ class Trace:
     numbers: dict[Finder, set[int]]  # those in the code that may be the batch size
     products: list[int]  # the bytes of each matrix product in its forward passes
     changes_rate: bool  # from the first step to the second
-    works_on_weights: bool  # between those steps, beside the optimizer
+    works_on_weights: bool  # between those steps, beside the optimizer. torch 1 does not show that it does not.
     devices: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()
     has_failed: bool = False  # after its steps
@@ -112,7 +112,7 @@ def summarise(
         numbers=training.numbers,
         products=training.dispatch.products,
         changes_rate=_differ(training.optimizers.rates[:2]),
-        works_on_weights=_differ(training.optimizers.writes_with_weights[:2]),
+        works_on_weights=not training.optimizers.visible or _differ(training.optimizers.writes_with_weights[:2]),
     )
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from trainwatch.libraries.ipython import is_own_name
 from trainwatch.libraries.others import FILE, log_files
 from trainwatch.libraries.pytorch import own_buffers
+from trainwatch.model.refusal import Refused
 from trainwatch.plan.dataflow.calls import GENERATORS
 from trainwatch.plan.dataflow.effects import Kind, Var
 from trainwatch.plan.dataflow.holders import ATOMS, Holders, has_graph, is_closed, is_model, parts
@@ -71,16 +72,18 @@ class Keepsake:
     @contextlib.contextmanager
     def taken(self) -> Iterator[None]:
         """The click runs in this block."""
-        kept: dict[int, list[PutBack]] = {}
-        for var, values in self._objects.items():
-            kept.update({id(value): keep(value) for value in values if id(value) not in kept})
-            self._put_backs[var] = [put_back for value in values for put_back in kept[id(value)]]
-        self._objects, self.open_files = {}, []
-        self._process, before = read_process(), {home: dict(table) for home, table in self._tables.items()}
-        for var in self.given_up:
-            if has_graph(before[var.home].pop(var.name)) and var in self._unread:
-                # A backward pass that has failed leaves most of its graph, beside which the next step would not fit.
+        self._process = self._process_after = read_process()
+        for var in self.given_up & self._unread:
+            # A backward pass that has failed leaves most of its graph, beside which the next step would not fit.
+            if has_graph(self._present(var)):
                 self._tables[var.home][var.name] = self._present(var).detach()
+        try:
+            self._keep_objects()
+        except (MemoryError, RuntimeError) as error:  # torch's allocator raises the second
+            raise Refused(f"What Undo needs cannot be copied, so the fix was not applied: {error}") from None
+        before = {home: dict(table) for home, table in self._tables.items()}
+        for var in self.given_up:
+            del before[var.home][var.name]
         try:
             yield
         finally:
@@ -93,6 +96,13 @@ class Keepsake:
             variables = (var for var in (*self._displaced, *self._put_backs) if var.home in self._tables)
             self._ids = {var: id(self._present(var)) for var in variables}
             self.changed |= self._displaced.keys()
+
+    def _keep_objects(self) -> None:
+        kept: dict[int, list[PutBack]] = {}
+        for var, values in self._objects.items():
+            kept.update({id(value): keep(value) for value in values if id(value) not in kept})
+            self._put_backs[var] = [put_back for value in values for put_back in kept[id(value)]]
+        self._objects, self.open_files = {}, []
 
     def let_go(self) -> None:
         """What the user has deleted or bound again must be free to go, and so must the frames of a past error."""
