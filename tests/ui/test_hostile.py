@@ -176,7 +176,7 @@ def test_ctrl_c_at_any_moment_of_a_diagnosis_leaves_the_kernel_as_it_was(kernel)
     calls = int(kernel.check("before = state(); print(calls[0])").printed)
     patches = []
     for moment in random.Random(0).sample(range(100, calls - 100), 30):
-        kernel.check(f"assert state() == before; moment = {moment}")
+        kernel.check(f"assert state() == before, (moment, state()[:2], before[:2]); moment = {moment}")
         result = kernel.run(crash)
         assert result.reply["ename"] == "RuntimeError"
         patches += [patch["status"] for patch in result.card["patches"]]
