@@ -15,6 +15,8 @@ from kernels import start_kernel
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+pytestmark = pytest.mark.long
+
 ROOT = Path(__file__).parents[1]
 EXTENSION = ROOT / "jupyter-config" / "labextension"
 WIDGET = "application/vnd.jupyter.widget-view+json"

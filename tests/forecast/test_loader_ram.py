@@ -15,6 +15,8 @@ from torch.utils.data import ConcatDataset, DataLoader, Dataset, IterableDataset
 import trainwatch
 from trainwatch.model.phrases import format_bytes
 
+pytestmark = pytest.mark.long
+
 MIB = 2**20
 ROWS = 1024
 ENTRY = 2**16  # bytes, so that the entries of all rows take 64 MiB

@@ -8,6 +8,8 @@ from training_cells import LOOP, forecast, patched, set_up, way
 
 from trainwatch.memory.forecast.ways.batches import split_of
 
+pytestmark = pytest.mark.long
+
 SMALL = "--capacity 16MiB"
 WAYS = ("Accumulating", "Mixed precision", "Activation checkpointing", "A frozen backbone")
 SCHEDULED = """\

@@ -8,6 +8,8 @@ from photos import IMPORTS
 
 from trainwatch.capture.workers.signals import undisturbed
 
+pytestmark = pytest.mark.long
+
 DOOMED = """
 class Doomed(Dataset):
     def __len__(self): return 8
