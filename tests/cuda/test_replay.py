@@ -1,6 +1,5 @@
 """What a real GPU has done, replayed without one. `make record-cuda` writes `recorded/` anew."""
 
-import contextlib
 import json
 import runpy
 import sys
@@ -11,15 +10,14 @@ from unittest import mock
 import pynvml
 import pytest
 import torch
+from messages import card_for
 
 import trainwatch
-from trainwatch.engine import diagnose
 from trainwatch.libraries.streams import read_streams, set_streams
 from trainwatch.logs.matching import selected_faults
 from trainwatch.logs.wordings import in_cpu_words
 from trainwatch.machine import devices
 from trainwatch.memory.report import report
-from trainwatch.notebook.history import Notebook
 from trainwatch.sandbox.devices import tracking
 from trainwatch.sandbox.devices.gpus import Gpus
 
@@ -107,14 +105,6 @@ def replay(monkeypatch):
         return was
 
     return install
-
-
-def card_for(message):
-    try:
-        raise RuntimeError(message)
-    except RuntimeError as error:
-        with contextlib.closing(diagnose(error, Notebook({}), seconds=10)) as cards:
-            return next(cards)
 
 
 @pytest.mark.parametrize("is_old", [False, True], ids=["NVML tells it", "an old pynvml"])

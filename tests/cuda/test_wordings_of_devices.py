@@ -1,17 +1,15 @@
 """Errors of GPUs that are not here, in the words of torch's source and of public reports. NVML is a stand-in."""
 
-import contextlib
 import sys
 from types import SimpleNamespace
 
 import pytest
+from messages import card_for
 
 import trainwatch
 from trainwatch.capture.workers import native
-from trainwatch.engine import diagnose
 from trainwatch.machine import devices
 from trainwatch.memory.units import GIB, MIB
-from trainwatch.notebook.history import Notebook
 from trainwatch.rules.memory import fragmented_cache
 
 FRAME = 'Traceback (most recent call last):\n  File "train.py", line 3, in <module>\n    out = model(x)\nRuntimeError: '
@@ -48,14 +46,6 @@ ASSERTION = (
     "../aten/src/ATen/native/cuda/Indexing.cu:1146: kernel: block: [1,0,0], thread: [7,0,0] Assertion `{}` failed.\n"
 )
 OF_AN_ID = ASSERTION.format("srcIndex < srcSelectDimSize")
-
-
-def card_for(message):
-    try:
-        raise RuntimeError(message)
-    except RuntimeError as error:
-        with contextlib.closing(diagnose(error, Notebook({}), seconds=10)) as cards:
-            return next(cards)
 
 
 def facts(card):

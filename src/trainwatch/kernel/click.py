@@ -140,9 +140,7 @@ class Click:
     def _write(self, request: Request, is_on: bool) -> None:
         write_files(request.files)
         self._is_written = is_on
-        for _, module in users_modules():
-            if any(old.file == module.__file__ for old, _ in request.files):
-                ipython.note_loaded(self._shell, module)
+        note_files_loaded(self._shell, request)
         if request.shim:
             shims.switch(request.shim, on=is_on)
 
@@ -216,3 +214,9 @@ class Click:
 
 def _name(error: BaseException) -> str:
     return f"`{type(error).__name__}`"
+
+
+def note_files_loaded(shell: Any, request: Request) -> None:
+    for _, module in users_modules():
+        if any(old.file == module.__file__ for old, _ in request.files):
+            ipython.note_loaded(shell, module)

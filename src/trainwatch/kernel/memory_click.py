@@ -5,16 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from trainwatch.kernel.click import note_files_loaded
 from trainwatch.kernel.live import Live
 from trainwatch.kernel.recorder import Recorder
-from trainwatch.libraries import ipython
 from trainwatch.memory import release
 from trainwatch.memory.kept.fix import Freed, offers
 from trainwatch.memory.kept.leaks import Leak, leaks_of
 from trainwatch.model.diagnosis import Patch
 from trainwatch.model.refusal import Refused
 from trainwatch.notebook.history import Notebook, Run
-from trainwatch.plan.dataflow.flow import Flow, users_modules
+from trainwatch.plan.dataflow.flow import Flow
 from trainwatch.plan.request import Request
 from trainwatch.plan.swap import swap, swappable
 from trainwatch.plan.texts import write_files
@@ -84,9 +84,7 @@ class MemoryClick:
 
     def _write(self, request: Request) -> None:
         write_files(request.files)
-        for _, module in users_modules():
-            if any(old.file == module.__file__ for old, _ in request.files):
-                ipython.note_loaded(self._shell, module)
+        note_files_loaded(self._shell, request)
 
 
 def _leaks_behind(patch: Patch, notebook: Notebook) -> list[Leak]:

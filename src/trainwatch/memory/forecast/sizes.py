@@ -11,9 +11,8 @@ from trainwatch.memory.forecast.trace import Trace
 
 _MOST_TRIES = 10
 _LARGEST_BATCH = 2**24
-_LARGEST_REHEARSED = (
-    512  # or four times the batch. A step may work on each row in Python, so beyond it the line counts.
-)
+# A step may work on each row in Python, so beyond this size (or four times the batch) the line counts.
+_LARGEST_REHEARSED = 512
 _NEAR = 0.1  # so far from a rehearsed size, the line through two rehearsals is trusted
 
 

@@ -85,7 +85,7 @@ def summarise(
     if on_cuda := training.dispatch.kernels.device == "cuda":
         fixed["cuBLAS workspace"] = blas_workspace * len(training.dispatch.multiplying)
     extra, top = sum(fixed.values()), timeline.index(max(timeline))
-    paths = layer_paths(names, training.models)
+    paths = _paths(names, training.models)
     phase, layer = book.moments[top]
     place = f", in `{paths[id(layer)]}`" if id(layer) in paths else ""
     called = {id(value): name for name, value in names.items()}
@@ -147,7 +147,7 @@ def _accumulating(book: Ledger, timeline: list[int]) -> int:
     return held + max(others)
 
 
-def layer_paths(names: dict[str, Any], models: dict[int, Any]) -> dict[int, str]:
+def _paths(names: dict[str, Any], models: dict[int, Any]) -> dict[int, str]:
     """The user's name for each layer, as in `model.blocks[3].fc`."""
     named = list(names.items())
     for name, owner in names.items():  # as in `trainer.model`
